@@ -1,0 +1,1 @@
+"""Shappy Lab: Isaac Lab's manager API on MuJoCo, for training quadrupeds on terrain."""
