@@ -1,0 +1,122 @@
+"""Position-controlled motors, built from MuJoCo's own parts so that they act at every physics step."""
+
+from collections.abc import Mapping
+
+import mujoco
+import torch
+from torch import Tensor
+
+from shappy_lab.config import MISSING, Cfg, EntryCfg, NonNegative, Positive, configclass, match_names, values_by_name
+from shappy_lab.errors import ConfigError
+
+BACKLASH_SUFFIX = "/backlash"
+
+
+@configclass
+class ActuatorCfg(EntryCfg):
+    """Motors with torque = stiffness × (target − angle) − damping × speed, within limits."""
+
+    joint_names_expr: list[str] = [".*"]
+    stiffness: NonNegative | dict[str, NonNegative] = MISSING
+    """N·m/rad: a number or {pattern: number}."""
+    damping: NonNegative | dict[str, NonNegative] = MISSING
+    """N·m·s/rad: a number or {pattern: number}."""
+    effort_limit: Positive = MISSING
+    """Largest torque in N·m."""
+    velocity_limit: Positive | None = None
+    """No-load speed in rad/s. If set, driving torque falls in a line from `saturation_effort` at rest to 0 here."""
+    saturation_effort: Positive | None = None
+    """Stall torque in N·m. `None` takes `effort_limit`."""
+    rated_effort: Positive | None = None
+    """Torque that the motor can hold without overheating, in N·m. Reports compare RMS torque with it."""
+    backlash: NonNegative = 0.0
+    """Play to each side, in rad, between the motor and its link. The encoder does not see it."""
+    target_margin: NonNegative | None = None
+    """If set, targets stay this far inside the joint's range, in rad."""
+
+
+@configclass
+class BatteryCfg(Cfg):
+    """A limit on the power that all motors draw together.
+
+    It is applied once per control step, from the joint speeds and torque demands at the start of that step.
+    """
+
+    max_power: Positive = MISSING
+    """W."""
+    loss_per_torque_squared: NonNegative = 0.0
+    """Copper loss in W per (N·m)²: winding resistance over the squared torque constant at the joint."""
+
+    def torque_share(self, torque: Tensor, speed: Tensor) -> Tensor:
+        """The factor, at most 1, on all torques (num_envs, joints) that brings their power to the limit."""
+        work = (torque * speed).clamp(min=0).sum(dim=1)
+        heat = self.loss_per_torque_squared * torque.square().sum(dim=1)
+        # The positive root of heat s² + work s = max_power.
+        root = 2 * self.max_power / (work + torch.sqrt(work.square() + 4 * heat * self.max_power)).clamp(min=1e-9)
+        return root.clamp(max=1)
+
+
+def assign_actuators(actuators: Mapping[str, ActuatorCfg], joint_names: list[str]) -> dict[str, ActuatorCfg]:
+    """Each driven joint's config, in the model's joint order."""
+    found: dict[str, ActuatorCfg] = {}
+    for cfg in actuators.values():
+        for name in (joint_names[index] for index in match_names(cfg.joint_names_expr, joint_names, "joint")):
+            if name in found:
+                raise ConfigError(f"joint '{name}' is driven by two entries of the robot's actuators")
+            found[name] = cfg
+    if not found:
+        raise ConfigError("the robot has no actuators")
+    return {name: found[name] for name in joint_names if name in found}
+
+
+def add_actuators(spec: mujoco.MjSpec, actuators: Mapping[str, ActuatorCfg]) -> None:
+    """Add one servo for each driven joint, in joint order, and after them the back-EMF dampers.
+
+    With stall torque S and slope c = S / no-load speed, the torque-speed limit clip(pd, −S − cω, S − cω) equals
+    clip(pd + cω, ±S) − cω. That is a servo with c less damping, plus a damper. The joint then clips their sum to the
+    effort limit.
+    """
+    driven = assign_actuators(actuators, [joint.name for joint in spec.joints[1:]])
+    dampers = {}
+    for name, cfg in driven.items():
+        group = [other for other in driven if driven[other] is cfg]
+        kp, kd = (values_by_name(gain, group, "joint", 0.0)[group.index(name)] for gain in (cfg.stiffness, cfg.damping))
+        stall = cfg.saturation_effort or cfg.effort_limit
+        slope = stall / cfg.velocity_limit if cfg.velocity_limit else 0.0
+        _add_affine(spec, name, name, kp, kd - slope, stall)
+        if slope:
+            dampers[name] = slope
+        joint = spec.joint(name)
+        joint.actfrclimited, joint.actfrcrange = True, [-cfg.effort_limit, cfg.effort_limit]
+        if cfg.backlash:
+            _add_backlash(spec, joint, cfg.backlash)
+    for name, slope in dampers.items():
+        _add_affine(spec, f"{name}/back_emf", name, 0.0, slope, None)
+
+
+def _add_affine(spec: mujoco.MjSpec, name: str, joint: str, kp: float, kd: float, limit: float | None) -> None:
+    # Every field is set, because a new actuator inherits the defaults of the robot's file.
+    actuator = spec.add_actuator(name=name, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, gear=[1, 0, 0, 0, 0, 0])
+    actuator.dyntype, actuator.gaintype = mujoco.mjtDyn.mjDYN_NONE, mujoco.mjtGain.mjGAIN_FIXED
+    actuator.biastype = mujoco.mjtBias.mjBIAS_AFFINE
+    actuator.gainprm[0], actuator.biasprm[:3] = kp, [0.0, -kp, -kd]
+    actuator.ctrllimited, actuator.inheritrange = False, 0.0
+    actuator.forcelimited, actuator.forcerange = limit is not None, [-(limit or 0.0), limit or 0.0]
+
+
+def _add_backlash(spec: mujoco.MjSpec, joint: mujoco.MjsJoint, play: float) -> None:
+    bound = play * (180 / mujoco.mjPI if spec.compiler.degree else 1)
+    joint.parent.add_joint(
+        name=joint.name + BACKLASH_SUFFIX,
+        type=joint.type,
+        pos=joint.pos,
+        axis=joint.axis,
+        limited=True,
+        range=[-bound, bound],
+        armature=1e-4,
+        damping=0.0,
+        frictionloss=0.0,
+        stiffness=0.0,
+        solref_limit=[0.008, 1.0],
+        solimp_limit=[0.99, 0.999, 0.001, 0.5, 2.0],
+    )

@@ -1,0 +1,88 @@
+"""Where a robot's joints, motors and links sit in a compiled model."""
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from shappy_lab.config import values_by_name
+from shappy_lab.errors import ConfigError
+from shappy_lab.scene.actuators import BACKLASH_SUFFIX, assign_actuators
+from shappy_lab.scene.articulation_cfg import ArticulationCfg
+
+_MIRROR_TOLERANCE = 5e-3
+
+
+class RobotLayout:
+    """Names, addresses and nominal values, on the host.
+
+    Joints exclude the free joint and backlash. Links are the model's bodies followed by the feet.
+    """
+
+    def __init__(self, cfg: ArticulationCfg, model: mujoco.MjModel) -> None:
+        self.joints = [j for j in range(1, model.njnt) if not model.joint(j).name.endswith(BACKLASH_SUFFIX)]
+        self.joint_names: list[str] = [model.joint(j).name for j in self.joints]
+        self.qpos_ids: list[int] = model.jnt_qposadr[self.joints].tolist()
+        self.dof_ids: list[int] = model.jnt_dofadr[self.joints].tolist()
+        self.default_joint_pos = np.array(values_by_name(cfg.init_state.joint_pos, self.joint_names, "joint", 0.0))
+        self.joint_limits = np.where(model.jnt_limited[self.joints, None], model.jnt_range[self.joints], [-1e6, 1e6])
+        for name, angle, (low, high) in zip(self.joint_names, self.default_joint_pos, self.joint_limits, strict=True):
+            if not low <= angle <= high:
+                raise ConfigError(f"init_state.joint_pos puts '{name}' at {angle}, outside its range {low} to {high}")
+
+        self.actuators = assign_actuators(cfg.actuators, self.joint_names)
+        self.driven = [self.joint_names.index(name) for name in self.actuators]
+        """For each motor, its joint."""
+        motors = list(self.actuators.values())
+        self.stiffness = model.actuator_gainprm[: len(motors), 0].copy()
+        self.damping = np.array([-model.actuator_biasprm[self._acting_on(model, j), 2].sum() for j in self.driven])
+        self.effort_limits = np.array([motor.effort_limit for motor in motors])
+        margins = np.array([-1e6 if motor.target_margin is None else motor.target_margin for motor in motors])
+        self.target_limits = self.joint_limits[self.driven] + margins[:, None] * [1, -1]
+
+        self.foot_geoms = cfg.foot_geoms(model)
+        bodies = list(range(1, model.nbody))
+        self.body_names: list[str] = [model.body(body).name for body in bodies]
+        self.foot_ids = list(range(len(bodies), len(bodies) + len(self.foot_geoms)))
+        for name in (model.geom(geom).name for geom in self.foot_geoms):
+            self.body_names.append(f"{name}_geom" if name in self.body_names else name)
+        self.link_bodies: list[int] = bodies + model.geom_bodyid[self.foot_geoms].tolist()
+        self.link_offsets = np.concatenate([np.zeros((len(bodies), 3)), model.geom_pos[self.foot_geoms]])
+        self.foot_radius = float(model.geom_size[self.foot_geoms, 0].mean())
+
+        data = mujoco.MjData(model)
+        data.qpos[:7], data.qpos[self.qpos_ids] = [0, 0, 0, 1, 0, 0, 0], self.default_joint_pos
+        mujoco.mj_kinematics(model, data)
+        self.default_link_pos = np.concatenate([data.xpos[1:], data.geom_xpos[self.foot_geoms]])
+        """Link positions in the torso frame at the default pose."""
+        feet = self.default_link_pos[self.foot_ids]
+        self.stance_length = max(float(np.ptp(feet[:, 0])), 2 * self.foot_radius)
+        self._anchors, self._axes = data.xanchor[self.joints].copy(), data.xaxis[self.joints].copy()
+        self._slides = model.jnt_type[self.joints] == mujoco.mjtJoint.mjJNT_SLIDE
+        depth = np.zeros(model.nbody)
+        for body in bodies:
+            depth[body] = depth[model.body_parentid[body]] + 1
+        self._link_depth = np.concatenate([depth[1:], np.zeros(len(self.foot_geoms))])
+
+    def _acting_on(self, model: mujoco.MjModel, joint: int) -> NDArray[np.bool_]:
+        return model.actuator_trnid[:, 0] == self.joints[joint]
+
+    def mirrored_links(self) -> list[int]:
+        """Each link's left-right twin, found from the geometry of the default pose."""
+        return find_twins(self.default_link_pos, self._link_depth[:, None], self.body_names)
+
+    def mirrored_joints(self) -> tuple[list[int], list[float]]:
+        """Each joint's twin, and the sign that relates their angles, found from the joints' axes."""
+        twins = find_twins(self._anchors, 0.1 * np.abs(self._axes), self.joint_names)
+        reflected = self._axes * np.where(self._slides[:, None], [1, -1, 1], [-1, 1, -1])
+        return twins, np.sign((reflected * self._axes[twins]).sum(axis=1)).tolist()
+
+
+def find_twins(points: NDArray[np.float64], tags: NDArray[np.float64], names: list[str]) -> list[int]:
+    """For each point, the one with the same tags at its reflection in the plane y = 0."""
+    reflected = np.concatenate([points * [1, -1, 1], tags], axis=1)
+    gaps = np.linalg.norm(reflected[:, None] - np.concatenate([points, tags], axis=1), axis=-1)
+    twins = gaps.argmin(axis=1)
+    for index, twin in enumerate(twins):
+        if gaps[index, twin] > _MIRROR_TOLERANCE or twins[twin] != index:
+            raise ConfigError(f"symmetry needs a left-right twin for '{names[index]}', and there is none")
+    return twins.tolist()
