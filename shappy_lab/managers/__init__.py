@@ -1,0 +1,42 @@
+"""Managers, which run the terms that a config lists."""
+
+from shappy_lab.managers.action import ActionManager, ActionTerm, ActionTermCfg
+from shappy_lab.managers.command import CommandManager, CommandTerm, CommandTermCfg
+from shappy_lab.managers.curriculum import CurriculumManager, CurriculumTermCfg
+from shappy_lab.managers.event import EventManager, EventTermCfg
+from shappy_lab.managers.observation import ObservationManager
+from shappy_lab.managers.observation_cfg import (
+    GaussianNoiseCfg,
+    ObservationGroupCfg,
+    ObservationTermCfg,
+    UniformNoiseCfg,
+)
+from shappy_lab.managers.reward import RewardManager, RewardTermCfg
+from shappy_lab.managers.term import ManagerTermBase, ManagerTermBaseCfg
+from shappy_lab.managers.termination import TerminationManager, TerminationTermCfg
+from shappy_lab.scene import SceneEntityCfg
+
+__all__ = [
+    "ActionManager",
+    "ActionTerm",
+    "ActionTermCfg",
+    "CommandManager",
+    "CommandTerm",
+    "CommandTermCfg",
+    "CurriculumManager",
+    "CurriculumTermCfg",
+    "EventManager",
+    "EventTermCfg",
+    "GaussianNoiseCfg",
+    "ManagerTermBase",
+    "ManagerTermBaseCfg",
+    "ObservationGroupCfg",
+    "ObservationManager",
+    "ObservationTermCfg",
+    "RewardManager",
+    "RewardTermCfg",
+    "SceneEntityCfg",
+    "TerminationManager",
+    "TerminationTermCfg",
+    "UniformNoiseCfg",
+]

@@ -1,0 +1,121 @@
+"""How observations and actions change when the world is reflected left to right.
+
+A mirror is a pair of lists: entry i of the reflected vector is `sign[i] * vector[index[i]]`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shappy_lab.errors import ConfigError
+from shappy_lab.managers.term import blamed_on
+from shappy_lab.scene.layout import find_twins
+from shappy_lab.tensors import index_list
+
+if TYPE_CHECKING:
+    from shappy_lab.envs import ManagerBasedRLEnv
+
+F = TypeVar("F")
+Mirror = tuple[Sequence[int], Sequence[float]]
+Rule = Callable[["ManagerBasedRLEnv", Mapping[str, Any], int], Mirror]
+"""Gives a term's mirror from the environment, the term's parameters and its width."""
+
+
+def mirrored(rule: Rule) -> Callable[[F], F]:
+    """Declare how an observation term is reflected, which symmetry needs to know."""
+
+    def declare(term: F) -> F:
+        term.mirror_rule = rule  # type: ignore[attr-defined]
+        return term
+
+    return declare
+
+
+def signs(*values: float) -> Rule:
+    """Entries stay in place and take these signs, repeated to the term's width."""
+    return lambda env, params, width: (range(width), (values * width)[:width])
+
+
+UNCHANGED, VECTOR, ANGULAR = signs(1), signs(1, -1, 1), signs(-1, 1, -1)
+
+
+def _within(selected: list[int], twins: Sequence[int], names: list[str]) -> list[int]:
+    for item in selected:
+        if twins[item] not in selected:
+            raise ConfigError(f"symmetry needs '{names[twins[item]]}' to be selected with its twin '{names[item]}'")
+    return [selected.index(twins[item]) for item in selected]
+
+
+def joint_mirror(env: "ManagerBasedRLEnv", joints: list[int]) -> Mirror:
+    layout = env.scene.robot.layout
+    twins, sign = layout.mirrored_joints()
+    return _within(joints, twins, layout.joint_names), [sign[joint] for joint in joints]
+
+
+def _link_twins(env: "ManagerBasedRLEnv", links: list[int]) -> list[int]:
+    layout = env.scene.robot.layout
+    return _within(links, layout.mirrored_links(), layout.body_names)
+
+
+def joints(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> Mirror:
+    """One signed value for each joint of `asset_cfg`."""
+    return joint_mirror(env, index_list(params["asset_cfg"].joint_ids, env.scene.robot.num_joints))
+
+
+def joint_magnitudes(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> Mirror:
+    """One unsigned value for each joint of `asset_cfg`."""
+    return joints(env, params, width)[0], [1] * width
+
+
+def actions(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> Mirror:
+    index: list[int] = []
+    sign: list[float] = []
+    for name, term in env.action_manager.terms.items():
+        if not hasattr(term, "joint_ids"):
+            raise ConfigError(f"symmetry cannot reflect the action '{name}', which has no joint_ids")
+        twins, own = joint_mirror(env, term.joint_ids)
+        index, sign = index + [len(index) + twin for twin in twins], [*sign, *own]
+    return index, sign
+
+
+def contacts(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> Mirror:
+    """One unsigned value, or one vector, for each link of `sensor_cfg`."""
+    links = env.scene[params["sensor_cfg"].name].link_ids
+    twins = _link_twins(env, [links[item] for item in index_list(params["sensor_cfg"].body_ids, len(links))])
+    each = width // len(twins)
+    return [twin * each + axis for twin in twins for axis in range(each)], [1, -1, 1][:each] * len(twins)
+
+
+def rays(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> Mirror:
+    """One unsigned value for each ray of `sensor_cfg`."""
+    sensor = env.scene[params["sensor_cfg"].name]
+    points = np.pad(sensor.pattern, ((0, 0), (0, 1)))
+    twins = find_twins(points, points[:, :0], [f"the ray at {point}" for point in sensor.pattern])
+    return [link * len(twins) + twin for link in _link_twins(env, sensor.link_ids) for twin in twins], [1] * width
+
+
+def action_mirror(env: "ManagerBasedRLEnv") -> tuple[Tensor, Tensor]:
+    index, sign = actions(env, {}, env.num_actions)
+    return torch.tensor(index, device=env.device), torch.tensor(sign, dtype=torch.float32, device=env.device)
+
+
+def group_mirror(env: "ManagerBasedRLEnv", name: str) -> tuple[Tensor, Tensor]:
+    """The mirror of a whole observation group, history included."""
+    group = env.observation_manager.groups[name]
+    own, twins, all_signs, start = [], [], [], 0
+    for channel in group.channels.values():
+        term = channel.term
+        with blamed_on(term.label):
+            if not hasattr(term.func, "mirror_rule"):
+                raise ConfigError("symmetry cannot reflect this term. Decorate it with mdp.mirror.mirrored")
+            index, sign = term.func.mirror_rule(env, term.params, channel.width)
+        ids = start + torch.arange(channel.frames * channel.width).view(1, channel.frames, channel.width)
+        own.append(ids)
+        twins.append(ids[..., list(index)])
+        all_signs.append(torch.tensor(list(sign), dtype=torch.float32).expand_as(ids))
+        start += ids.numel()
+    position = group.arrange(own)[0].argsort()
+    return position[group.arrange(twins)[0]].to(env.device), group.arrange(all_signs)[0].to(env.device)

@@ -1,0 +1,146 @@
+"""Events that randomise the model. Every draw starts from the nominal value, so none builds on the last."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
+
+import torch
+from torch import Tensor
+
+from shappy_lab.config import NonNegativeRange, Positive, PositiveRange, Range
+from shappy_lab.errors import ConfigError
+from shappy_lab.managers import EventTermCfg, ManagerTermBase, SceneEntityCfg
+from shappy_lab.mdp.events import BodyEvent, draw_axes
+from shappy_lab.mdp.observations import ROBOT
+from shappy_lab.tensors import as_index, index_list, put_columns, uniform
+
+if TYPE_CHECKING:
+    from shappy_lab.envs import ManagerBasedRLEnv
+
+Operation = Literal["add", "scale", "abs"]
+Contact = tuple[Positive, Positive, Positive, Positive]
+
+
+def _combine(nominal: Tensor, draw: Tensor | float, operation: Operation) -> Tensor:
+    return nominal * draw if operation == "scale" else nominal * (operation == "add") + draw
+
+
+class randomize_rigid_body_material(ManagerTermBase):
+    """Draw one coefficient of friction between the robot and the ground. MuJoCo has no separate dynamic one."""
+
+    def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._friction = env.sim.field("geom_friction")
+
+    def __call__(
+        self,
+        env: ManagerBasedRLEnv,
+        mask: Tensor,
+        static_friction_range: PositiveRange,
+        asset_cfg: SceneEntityCfg = ROBOT,
+    ) -> None:
+        friction = uniform(static_friction_range, env.num_envs, 1, device=env.device)
+        put_columns(self._friction[..., 0], mask, env.scene.terrain.geoms, friction)
+
+
+class randomize_contact_stiffness(ManagerTermBase):
+    """Draw the ground's softness on the line from `hard` to `soft`.
+
+    Each is MuJoCo's time constant (solref[0]) followed by the first three values of solimp.
+    """
+
+    def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._solref, self._solimp = env.sim.field("geom_solref"), env.sim.field("geom_solimp")
+
+    def __call__(self, env: ManagerBasedRLEnv, mask: Tensor, hard: Contact, soft: Contact) -> None:
+        share, ground = torch.rand(env.num_envs, 1, device=env.device), env.scene.terrain.geoms
+        values = torch.stack([a + (b - a) * share for a, b in zip(hard, soft, strict=True)], dim=-1)
+        put_columns(self._solref[..., :1], mask, ground, values[..., :1])
+        put_columns(self._solimp[..., :3], mask, ground, values[..., 1:])
+
+
+class randomize_rigid_body_mass(BodyEvent):
+    """Draw each body's mass, and scale its inertia to match."""
+
+    changes_inertia = True
+
+    def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self.bodies = self.bodies[env.sim.nominal("body_mass")[self.bodies] > 0]
+        self._mass, self._inertia = env.sim.field("body_mass"), env.sim.field("body_inertia")
+        self._nominal_mass = env.sim.nominal("body_mass")[self.bodies]
+        self._nominal_inertia = env.sim.nominal("body_inertia")[self.bodies]
+        bounds = cfg.params["mass_distribution_params"]
+        if (_combine(self._nominal_mass, bounds[0], cfg.params["operation"]) <= 0).any():
+            raise ConfigError(f"mass_distribution_params {bounds} can make a mass zero or negative")
+
+    def __call__(
+        self,
+        env: ManagerBasedRLEnv,
+        mask: Tensor,
+        mass_distribution_params: Range,
+        operation: Operation,
+        asset_cfg: SceneEntityCfg = ROBOT,
+    ) -> None:
+        draw = uniform(mass_distribution_params, env.num_envs, len(self.bodies), device=env.device)
+        mass = _combine(self._nominal_mass, draw, operation)
+        put_columns(self._mass, mask, self.bodies, mass)
+        put_columns(self._inertia, mask, self.bodies, self._nominal_inertia * (mass / self._nominal_mass)[..., None])
+        env.sim.model_changed |= mask
+
+
+class randomize_rigid_body_com(BodyEvent):
+    """Shift each body's centre of mass, in m and in its own frame."""
+
+    changes_inertia = True
+
+    def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._centre, self._nominal = env.sim.field("body_ipos"), env.sim.nominal("body_ipos")[self.bodies]
+
+    def __call__(
+        self,
+        env: ManagerBasedRLEnv,
+        mask: Tensor,
+        com_range: dict[Literal["x", "y", "z"], Range],
+        asset_cfg: SceneEntityCfg = ROBOT,
+    ) -> None:
+        shift = draw_axes(env, com_range, len(self.bodies), axes=3)  # type: ignore[arg-type]
+        put_columns(self._centre, mask, self.bodies, self._nominal + shift)
+        env.sim.model_changed |= mask
+
+
+class randomize_actuator_gains(ManagerTermBase):
+    """Draw the motors' stiffness and damping: for each joint, or with `per_joint=False` one draw for all."""
+
+    def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        robot = env.scene.robot
+        joints = index_list(cfg.params["asset_cfg"].joint_ids, robot.num_joints)
+        self._motors = as_index([m for m, joint in enumerate(robot.layout.driven) if joint in joints], env.device)
+        self._gain, self._bias = env.sim.field("actuator_gainprm"), env.sim.field("actuator_biasprm")
+        self._stiffness, self._damping = (
+            robot.stiffness[0, self._motors].clone(),
+            robot.damping[0, self._motors].clone(),
+        )
+        # The part of the damping that sits in the back-EMF damper stays there.
+        self._back_emf = self._damping + env.sim.nominal("actuator_biasprm")[self._motors, 2]
+
+    def __call__(
+        self,
+        env: ManagerBasedRLEnv,
+        mask: Tensor,
+        stiffness_distribution_params: NonNegativeRange = (1.0, 1.0),
+        damping_distribution_params: NonNegativeRange = (1.0, 1.0),
+        operation: Literal["scale"] = "scale",
+        per_joint: bool = True,
+        asset_cfg: SceneEntityCfg = ROBOT,
+    ) -> None:
+        shape, robot = (env.num_envs, len(self._stiffness) if per_joint else 1), env.scene.robot
+        kp = self._stiffness * uniform(stiffness_distribution_params, *shape, device=env.device)
+        kd = self._damping * uniform(damping_distribution_params, *shape, device=env.device)
+        put_columns(robot.stiffness, mask, self._motors, kp)
+        put_columns(robot.damping, mask, self._motors, kd)
+        put_columns(self._gain[..., 0], mask, self._motors, kp)
+        put_columns(self._bias[..., 1:3], mask, self._motors, torch.stack([-kp, self._back_emf - kd], dim=-1))

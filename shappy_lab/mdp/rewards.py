@@ -1,0 +1,215 @@
+"""Reward terms. Each returns (num_envs,), as a rate per second. Penalties are positive and take a negative weight."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from shappy_lab.config import Positive
+from shappy_lab.managers import ManagerTermBase, RewardTermCfg, SceneEntityCfg
+from shappy_lab.mdp.observations import ROBOT, joint_pos_rel
+from shappy_lab.rotations import rotate_xy
+from shappy_lab.tensors import put
+
+if TYPE_CHECKING:
+    from shappy_lab.envs import ManagerBasedRLEnv
+
+
+def _level_velocity(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg) -> Tensor:
+    data = env.scene[asset_cfg.name].data
+    return rotate_xy(-data.heading_w, data.root_lin_vel_w[:, :2])
+
+
+def _told_to_move(env: ManagerBasedRLEnv, command_name: str, threshold: float) -> Tensor:
+    return env.command_manager.get_command(command_name).norm(dim=1) > threshold
+
+
+def is_alive(env: ManagerBasedRLEnv) -> Tensor:
+    """1 unless the episode has just failed."""
+    return (~env.termination_manager.terminated).float()
+
+
+def is_terminated(env: ManagerBasedRLEnv) -> Tensor:
+    """1 in the step in which the episode fails. Like every term it is multiplied by the step's duration."""
+    return env.termination_manager.terminated.float()
+
+
+def track_lin_vel_xy_exp(
+    env: ManagerBasedRLEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """exp(−|error|² / std²) of the planar velocity in the torso frame."""
+    error = env.command_manager.get_command(command_name)[:, :2] - env.scene[asset_cfg.name].data.root_lin_vel_b[:, :2]
+    return torch.exp(-error.square().sum(dim=1) / std**2)
+
+
+def track_lin_vel_xy_yaw_frame_exp(
+    env: ManagerBasedRLEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """exp(−|error|² / std²) of the horizontal velocity, so that pitching on a stair costs nothing."""
+    error = env.command_manager.get_command(command_name)[:, :2] - _level_velocity(env, asset_cfg)
+    return torch.exp(-error.square().sum(dim=1) / std**2)
+
+
+def track_ang_vel_z_exp(
+    env: ManagerBasedRLEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """exp(−error² / std²) of the yaw rate in the torso frame."""
+    error = env.command_manager.get_command(command_name)[:, 2] - env.scene[asset_cfg.name].data.root_ang_vel_b[:, 2]
+    return torch.exp(-error.square() / std**2)
+
+
+def progress(
+    env: ManagerBasedRLEnv, command_name: str, min_speed: Positive = 0.2, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """Speed along the lane, or else along the command, as a share of the commanded speed, within ±1.
+
+    Unlike a tracking kernel it still has a slope when the robot is stuck. A command under `min_speed` gives 1.
+    """
+    command = env.command_manager.get_command(command_name)[:, :2]
+    speed = command.norm(dim=1).clamp(min=min_speed)
+    along_command = (_level_velocity(env, asset_cfg) * command).sum(dim=1) / speed
+    along = torch.where(env.scene.terrain.has_lane, env.scene[asset_cfg.name].data.root_lin_vel_w[:, 0], along_command)
+    return torch.where(speed > min_speed, (along / speed).clamp(-1, 1), 1.0)
+
+
+def lin_vel_z_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The torso's squared velocity along its own z axis."""
+    return env.scene[asset_cfg.name].data.root_lin_vel_b[:, 2].square()
+
+
+def descent_speed_l2(env: ManagerBasedRLEnv, limit: float, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The square of how much faster than `limit`, in m/s, the torso drops. The excess counts up to 2 m/s."""
+    return (-env.scene[asset_cfg.name].data.root_lin_vel_w[:, 2] - limit).clamp(0, 2).square()
+
+
+def ang_vel_xy_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """Squared roll and pitch rates."""
+    return env.scene[asset_cfg.name].data.root_ang_vel_b[:, :2].square().sum(dim=1)
+
+
+def flat_orientation_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The squared sine of the torso's tilt."""
+    return env.scene[asset_cfg.name].data.projected_gravity_b[:, :2].square().sum(dim=1)
+
+
+def base_height_l2(
+    env: ManagerBasedRLEnv,
+    target_height: float,
+    asset_cfg: SceneEntityCfg = ROBOT,
+    sensor_cfg: SceneEntityCfg | None = None,
+) -> Tensor:
+    """Squared error of the torso's height above the mean ground under it, or under a height scanner's rays."""
+    scanner = None if sensor_cfg is None else env.scene[sensor_cfg.name]
+    ground = env.scene.ground.height if scanner is None else scanner.data.ray_hits_w[..., 2].mean(dim=1)
+    return (env.scene[asset_cfg.name].data.root_pos_w[:, 2] - ground - target_height).square()
+
+
+def joint_torques_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The sum of squared torques, averaged over the physics steps of the control step."""
+    return env.scene[asset_cfg.name].data.mean_square_torque[:, asset_cfg.joint_ids].sum(dim=1)
+
+
+class motor_overheating(ManagerTermBase):
+    """The sum over joints of how far each one's running mean of squared torque exceeds `rated_torque`².
+
+    A winding heats with that mean, not with a single peak. So short pushes are free, and lasting load is not.
+    """
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self.heat = torch.zeros_like(env.scene.robot.data.mean_square_torque)
+
+    def reset(self, mask: Tensor) -> None:
+        put(self.heat, mask, 0.0)
+
+    def __call__(self, env: ManagerBasedRLEnv, rated_torque: Positive, time_constant: Positive = 0.5) -> Tensor:
+        self.heat.lerp_(env.scene.robot.data.mean_square_torque, min(1.0, env.step_dt / time_constant))
+        return (self.heat - rated_torque**2).clamp(min=0).sum(dim=1)
+
+
+def joint_power(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """Σ |torque × speed|, in W."""
+    data = env.scene[asset_cfg.name].data
+    return (data.applied_torque * data.joint_vel)[:, asset_cfg.joint_ids].abs().sum(dim=1)
+
+
+def joint_vel_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The sum of squared joint speeds."""
+    return env.scene[asset_cfg.name].data.joint_vel[:, asset_cfg.joint_ids].square().sum(dim=1)
+
+
+def joint_acc_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The sum of squared joint accelerations, differenced over the control step."""
+    return env.scene[asset_cfg.name].data.joint_acc[:, asset_cfg.joint_ids].square().sum(dim=1)
+
+
+def joint_deviation_l1(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """Σ |angle − default|."""
+    return joint_pos_rel(env, asset_cfg).abs().sum(dim=1)
+
+
+def joint_deviation_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """Σ (angle − default)²."""
+    return joint_pos_rel(env, asset_cfg).square().sum(dim=1)
+
+
+def joint_pos_limits(env: ManagerBasedRLEnv, soft_ratio: Positive = 0.9, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The sum of how far joints are outside the middle `soft_ratio` of their ranges."""
+    data = env.scene[asset_cfg.name].data
+    low, high = data.joint_pos_limits.unbind(-1)
+    excess = (data.joint_pos - (low + high) / 2).abs() - soft_ratio * (high - low) / 2
+    return excess[:, asset_cfg.joint_ids].clamp(min=0).sum(dim=1)
+
+
+def stand_still_joint_deviation_l1(
+    env: ManagerBasedRLEnv, command_name: str, command_threshold: float = 0.06, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """Σ |angle − default| while the command is near zero."""
+    return joint_deviation_l1(env, asset_cfg) * ~_told_to_move(env, command_name, command_threshold)
+
+
+def action_l2(env: ManagerBasedRLEnv) -> Tensor:
+    """The sum of squared actions."""
+    return env.action_manager.action.square().sum(dim=1)
+
+
+def action_rate_l2(env: ManagerBasedRLEnv) -> Tensor:
+    """The sum of squared changes of the action."""
+    return (env.action_manager.action - env.action_manager.prev_action).square().sum(dim=1)
+
+
+def undesired_contacts(env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneEntityCfg) -> Tensor:
+    """How many of the links bear more than `threshold`, in N."""
+    return (env.scene[sensor_cfg.name].data.peak_force[:, sensor_cfg.body_ids] > threshold).float().sum(dim=1)
+
+
+def contact_forces(env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneEntityCfg) -> Tensor:
+    """The sum of the links' forces above `threshold`, in N."""
+    return (env.scene[sensor_cfg.name].data.peak_force[:, sensor_cfg.body_ids] - threshold).clamp(min=0).sum(dim=1)
+
+
+def feet_air_time(
+    env: ManagerBasedRLEnv,
+    command_name: str,
+    sensor_cfg: SceneEntityCfg,
+    threshold: float,
+    max_time: Positive = 10.0,
+) -> Tensor:
+    """At each touchdown, the swing's duration (up to `max_time`) less `threshold`. 0 for a command near zero."""
+    data = env.scene[sensor_cfg.name].data
+    bonus = (data.last_air_time.clamp(max=max_time) - threshold) * data.first_contact
+    return bonus[:, sensor_cfg.body_ids].sum(dim=1) * _told_to_move(env, command_name, 0.1)
+
+
+def feet_slide(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg, asset_cfg: SceneEntityCfg) -> Tensor:
+    """The sum of the horizontal speeds of the feet that touch the ground. Both selections name the same feet."""
+    speed = env.scene[asset_cfg.name].data.body_lin_vel_w[:, asset_cfg.body_ids, :2].norm(dim=-1)
+    return (speed * env.scene[sensor_cfg.name].data.in_contact[:, sensor_cfg.body_ids]).sum(dim=1)
+
+
+def feet_stumble(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg, ratio: Positive = 5.0) -> Tensor:
+    """1 if a foot's horizontal force is over `ratio` times its vertical force."""
+    force = env.scene[sensor_cfg.name].data.net_forces_w[:, sensor_cfg.body_ids]
+    return (force[..., :2].norm(dim=-1) > ratio * force[..., 2].abs()).any(dim=1).float()

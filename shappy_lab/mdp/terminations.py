@@ -1,0 +1,46 @@
+"""Termination terms. Each returns a boolean (num_envs,)."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from torch import Tensor
+
+from shappy_lab.managers import SceneEntityCfg
+from shappy_lab.mdp.observations import ROBOT
+
+if TYPE_CHECKING:
+    from shappy_lab.envs import ManagerBasedRLEnv
+
+
+def time_out(env: ManagerBasedRLEnv) -> Tensor:
+    """The episode has reached `episode_length_s`."""
+    return env.episode_length_buf >= env.max_episode_length
+
+
+def bad_orientation(env: ManagerBasedRLEnv, limit_angle: float, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The torso tilts by more than `limit_angle`, in rad."""
+    return -env.scene[asset_cfg.name].data.projected_gravity_b[:, 2] < math.cos(limit_angle)
+
+
+def root_height_below_minimum(
+    env: ManagerBasedRLEnv, minimum_height: float, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """The torso is less than `minimum_height`, in m, above the mean ground under it."""
+    return env.scene[asset_cfg.name].data.root_pos_w[:, 2] - env.scene.ground.height < minimum_height
+
+
+def illegal_contact(env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneEntityCfg) -> Tensor:
+    """One of the links bears more than `threshold`, in N."""
+    return (env.scene[sensor_cfg.name].data.peak_force[:, sensor_cfg.body_ids] > threshold).any(dim=1)
+
+
+def tile_crossed(env: ManagerBasedRLEnv) -> Tensor:
+    """Every foot is past the tile's finish, inside the lane. Use it with `time_out=True`."""
+    return env.scene.terrain.crossed(env.scene.robot.data.foot_pos_w)
+
+
+def left_lane(env: ManagerBasedRLEnv) -> Tensor:
+    """A foot is off the side of the lane. Without this failure, walking around an obstacle would be free."""
+    return env.scene.terrain.outside_lane(env.scene.robot.data.foot_pos_w)
