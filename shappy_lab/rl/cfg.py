@@ -1,0 +1,138 @@
+"""Describing an agent: its networks, PPO and PPO's optional parts."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from shappy_lab.config import Cfg, Count, Fraction, NonNegative, Positive, PositiveRange, configclass
+from shappy_lab.errors import ConfigError
+
+Width = Annotated[int, Field(gt=0, le=16384)]
+FolderName = Annotated[str, Field(pattern=r"^[^/\\]*$")]
+
+
+@configclass
+class RslRlModelCfg(Cfg):
+    hidden_dims: Annotated[list[Width], Field(min_length=1)] = [512, 256, 128]
+    activation: Literal["elu", "relu", "tanh", "sigmoid", "selu", "gelu", "swish"] = "elu"
+    obs_normalization: bool = True
+    rnn_type: Literal["gru", "lstm"] | None = None
+    """If set, one recurrent layer comes before the hidden layers."""
+    rnn_hidden_dim: Width = 128
+    output_gain: Positive = 1.0
+    """Multiplies the last layer's initial weights. A small value starts an actor near the default pose."""
+
+    def to_rsl_rl(self) -> dict[str, Any]:
+        common = {key: getattr(self, key) for key in ("hidden_dims", "activation", "obs_normalization")}
+        if self.rnn_type is None:
+            return {"class_name": "MLPModel", **common}
+        return {"class_name": "RNNModel", "rnn_type": self.rnn_type, "rnn_hidden_dim": self.rnn_hidden_dim, **common}
+
+
+@configclass
+class ValueHeadsCfg(Cfg):
+    """More than one value estimate. The two kinds of head combine."""
+
+    reward_groups: dict[str, float] | None = None
+    """One head for each reward group. Each group's advantage is standardised, then added with the weight given here."""
+    per_terrain: bool = False
+    """One head for each terrain kind. A sample trains, and is judged by, only the head of its own kind."""
+
+
+@configclass
+class EstimatorHeadCfg(Cfg):
+    """Extra outputs on the actor's last hidden layer, trained to predict an observation group.
+
+    They shape the actor's features and are not part of the exported policy.
+    """
+
+    target_group: str = "estimates"
+    weight: NonNegative = 1.0
+    """On the mean squared error of the standardised targets."""
+
+
+@configclass
+class SymmetryCfg(Cfg):
+    """Left-right symmetry."""
+
+    mirror_loss_coeff: NonNegative = 1.0
+    """On the squared difference between the action for a reflected observation and the reflected action."""
+    mirror_loss_share: Annotated[float, Field(gt=0, le=1)] = 0.25
+    """The share of each minibatch that this loss is computed on."""
+    use_data_augmentation: bool = False
+    """Also train on a reflected copy of every sample."""
+
+
+@configclass
+class RslRlPpoAlgorithmCfg(Cfg):
+    num_learning_epochs: Count = 5
+    num_mini_batches: Count = 4
+    clip_param: Positive = 0.2
+    gamma: Fraction = 0.99
+    lam: Fraction = 0.95
+    value_loss_coef: NonNegative = 1.0
+    use_clipped_value_loss: bool = True
+    entropy_coef: NonNegative = 0.01
+    max_grad_norm: Positive = 1.0
+    learning_rate: Positive = 1e-3
+    schedule: Literal["adaptive", "fixed"] = "adaptive"
+    desired_kl: Positive = 0.01
+    learning_rate_bounds: PositiveRange = (1e-5, 1e-2)
+    learning_rate_steps: tuple[Positive, Positive] = (1.5, 1.5)
+    """What the adaptive rate is divided by when the KL is too large, and multiplied by when it is too small."""
+    use_mixed_precision: bool | None = None
+    """Run the networks in bfloat16. `None` does so where the processor has instructions for it."""
+
+    value_heads: ValueHeadsCfg | None = None
+    estimator: EstimatorHeadCfg | None = None
+    symmetry: SymmetryCfg | None = None
+
+
+@configclass
+class CourseEvaluationCfg(Cfg):
+    """Running a course during training, to find the best checkpoint."""
+
+    course: str = "stairs"
+    interval: Count = 250
+    """Iterations between evaluations."""
+    rises: Annotated[list[NonNegative], Field(min_length=1)] = [0.02, 0.04, 0.06, 0.08, 0.10]
+    trials: Count = 40
+    protocol: Literal["standard", "strict"] = "strict"
+
+
+@configclass
+class RslRlOnPolicyRunnerCfg(Cfg):
+    experiment_name: FolderName = "default"
+    run_name: FolderName = ""
+    num_steps_per_env: Annotated[int, Field(gt=0, le=10_000)] = 24
+    max_iterations: Count = 1500
+    save_interval: Count = 100
+    logger: Literal["tensorboard", "wandb"] = "tensorboard"
+    wandb_project: str = "shappy-lab"
+    obs_groups: dict[Literal["actor", "critic"], list[str]] = {"actor": ["policy"], "critic": ["critic"]}
+    init_noise_std: Positive = 1.0
+    actor: RslRlModelCfg = RslRlModelCfg()
+    critic: RslRlModelCfg = RslRlModelCfg()
+    algorithm: RslRlPpoAlgorithmCfg = RslRlPpoAlgorithmCfg()
+    evaluation: CourseEvaluationCfg | None = None
+
+    def check(self) -> None:
+        if not (self.obs_groups.get("actor") and self.obs_groups.get("critic")):
+            raise ConfigError("obs_groups needs at least one group each for 'actor' and 'critic'")
+        if self.algorithm.symmetry is not None and (self.actor.rnn_type or self.critic.rnn_type):
+            raise ConfigError("symmetry cannot reflect a recurrent state; set agent.algorithm.symmetry=None")
+
+    def to_rsl_rl(self) -> dict[str, Any]:
+        """The config for rsl_rl's own `OnPolicyRunner` and PPO, which have none of the optional parts."""
+        ours = ("value_heads", "estimator", "symmetry", "learning_rate_bounds", "learning_rate_steps")
+        algorithm = {key: value for key, value in vars(self.algorithm).items() if key not in ours}
+        noise = {"class_name": "GaussianDistribution", "init_std": self.init_noise_std, "std_type": "log"}
+        return {
+            "num_steps_per_env": self.num_steps_per_env,
+            "save_interval": self.save_interval,
+            "obs_groups": {key: list(groups) for key, groups in self.obs_groups.items()},
+            "actor": self.actor.to_rsl_rl() | {"distribution_cfg": noise},
+            "critic": self.critic.to_rsl_rl(),
+            "algorithm": algorithm
+            | {"class_name": "PPO", "use_mixed_precision": bool(algorithm["use_mixed_precision"])},
+        }

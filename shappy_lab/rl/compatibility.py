@@ -1,0 +1,61 @@
+"""Whether saved weights fit a config."""
+
+from typing import Any
+
+from shappy_lab.config import differences, to_data
+from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.errors import ConfigError
+from shappy_lab.rl.cfg import RslRlOnPolicyRunnerCfg
+
+
+def _model_signature(env: ManagerBasedRLEnv, agent: RslRlOnPolicyRunnerCfg, role: str) -> dict[str, Any]:
+    observations = {}
+    for name in agent.obs_groups[role]:  # type: ignore[index]
+        group = env.observation_manager.groups.get(name)
+        if group is not None:
+            frames = {term: channel.frames for term, channel in group.channels.items()}
+            observations[name] = {
+                "terms": list(group.channels),
+                "history_length": frames if len(set(frames.values())) > 1 else max(frames.values()),
+                "history_layout": group.cfg.history_layout,
+                **{term: {"width": c.width, "scale": to_data(c.term.cfg.scale)} for term, c in group.channels.items()},
+            }
+    model = {key: value for key, value in getattr(agent, role).to_rsl_rl().items() if key != "class_name"}
+    groups = {role: list(agent.obs_groups[role])}  # type: ignore[index]
+    return {"env": {"observations": observations}, "agent": {role: model, "obs_groups": groups}}
+
+
+def signature(env: ManagerBasedRLEnv, agent: RslRlOnPolicyRunnerCfg) -> dict[str, Any]:
+    """What gives saved tensors their shapes and meaning: for the `policy`, and in addition for `training`."""
+    policy, training = _model_signature(env, agent, "actor"), _model_signature(env, agent, "critic")
+    policy["env"]["control_period"] = round(env.step_dt, 9)
+    policy["env"]["actions"] = {
+        name: {"width": term.action_dim, "joints": getattr(term, "joint_names", None)}
+        | {key: to_data(getattr(term.cfg, key, None)) for key in ("scale", "use_default_offset")}
+        for name, term in env.action_manager.terms.items()
+    }
+    terrain, estimator, heads = env.scene.terrain, agent.algorithm.estimator, agent.algorithm.value_heads
+    training["env"]["scene"] = {"terrain": {"num_rows": terrain.num_rows, "sub_terrains": terrain.kind_names}}
+    training["agent"]["algorithm"] = {
+        "estimator": estimator
+        and {"width": env.observation_manager.group_obs_dim.get(estimator.target_group, (0,))[0]},
+        "value_heads": heads and {"reward_groups": sorted(heads.reward_groups or ()), "per_terrain": heads.per_terrain},
+    }
+    return {"policy": policy, "training": training}
+
+
+def require_fit(
+    checkpoint: dict[str, Any], env: ManagerBasedRLEnv, agent: RslRlOnPolicyRunnerCfg, *sections: str
+) -> None:
+    """Raise, naming the differences, unless the checkpoint was trained with the same `sections` of the signature."""
+    saved, now = (checkpoint.get("infos") or {}).get("signature"), signature(env, agent)
+    if saved is None or any(section not in saved for section in sections):
+        raise ConfigError("the checkpoint lacks the training state that this needs; start from its weights with --init")
+    found = [
+        line
+        for section in sections
+        for root in ("env", "agent")
+        for line in differences(saved[section][root], now[section][root], root)
+    ]
+    if found:
+        raise ConfigError(f"the checkpoint does not fit this config: {'; '.join(dict.fromkeys(found))}")
