@@ -1,0 +1,42 @@
+"""The `shappy` command. Each subcommand is also a file in `scripts/`."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from shappy_lab.errors import ShappyError
+
+# A command's module imports the simulator and the learner only inside `run`, so that `--help` answers at once.
+COMMANDS = ("list_envs", "train", "play", "evaluate", "export")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    modules = {name: importlib.import_module(f"shappy_lab.cli.{name}") for name in COMMANDS}
+    parser = argparse.ArgumentParser(prog="shappy", description="Train quadrupeds on terrain.")
+    choices, parsers = parser.add_subparsers(dest="command", required=True), {}
+    for name, module in modules.items():
+        parsers[name] = choices.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(parsers[name])
+        parsers[name].add_argument(
+            "--task_file", metavar="FILE.py", action="append", default=[], help="a Python file that registers tasks"
+        )
+    argv = list(sys.argv[1:] if argv is None else argv)
+    if not argv or argv[0] not in parsers:
+        parser.parse_args(argv)  # prints the help or the error, and exits
+    command, args = argv[0], parsers[argv[0]].parse_intermixed_args(argv[1:])
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    try:
+        from shappy_lab.envs.registry import load_task_file, load_task_packages
+
+        load_task_packages()
+        for path in args.task_file:
+            load_task_file(path)
+        modules[command].run(args)
+    except (ShappyError, OSError) as error:
+        print(f"error: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,81 @@
+"""Run policies on a fixed course, and write the results as JSON and as an HTML report."""
+
+import argparse
+from datetime import datetime
+from pathlib import Path
+
+from shappy_lab.cli import arguments
+from shappy_lab.errors import ShappyError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--checkpoint", nargs="+", action="extend", default=[], metavar="RUN", help=arguments.RUN_HELP)
+    add("--policy", nargs="+", action="extend", default=[], type=Path, metavar="FILE.json", help="a controller's file")
+    add("--task", metavar="ID", help="with --checkpoint pretrained")
+    add("--controller", default="pupper", metavar="NAME", help="whose format --policy is in (default: pupper)")
+    add("--course", default="stairs", metavar="NAME", help="stairs (default) or joystick")
+    add("--rise", nargs="+", type=float, default=[], metavar="M", help="in m (default: 0.02 to 0.10)")
+    add("--tread", nargs="+", type=arguments.positive, default=[], metavar="M", help="in m (default: 0.08)")
+    add("--speed", nargs="+", type=arguments.positive, default=[], metavar="V", help="in m/s (default: 0.5)")
+    add("--trials", type=arguments.count, default=300, metavar="N", help="for each row (default: 300)")
+    add("--seed", nargs="+", type=arguments.seed, default=[0], metavar="N")
+    add("--protocol", choices=["standard", "strict"], default="standard")
+    add("--json", type=Path, metavar="FILE", help="default: in the run's evaluations/, or else in logs/evaluations/")
+    add("--html", type=Path, metavar="FILE", help="default: beside the JSON")
+
+
+def _output_paths(args: argparse.Namespace, checkpoints: list[Path]) -> tuple[Path, Path]:
+    in_run = len(checkpoints) == 1 and not args.policy and args.checkpoint != ["pretrained"]
+    folder = checkpoints[0].parent if in_run else Path("logs")
+    name = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{args.course}_{args.protocol}.json"
+    data = args.json or folder / "evaluations" / name
+    page = args.html or data.with_name(data.name.removesuffix(".json") + ".html")
+    inputs = {path.resolve() for path in (*args.policy, *checkpoints)}
+    for path in (data, page):
+        if path.is_dir() or path.resolve() in inputs or data == page:
+            raise ShappyError(f"cannot write results to {path}: it is a folder, or a file that this command also uses")
+        path.parent.mkdir(parents=True, exist_ok=True)
+    return data, page
+
+
+def run(args: argparse.Namespace) -> None:
+    from tabulate import tabulate
+    from tqdm import tqdm
+
+    from shappy_lab.evaluation import table
+    from shappy_lab.evaluation.course import PROTOCOLS, get_course
+    from shappy_lab.evaluation.evaluate import evaluate, rig_for_file, rig_for_policy
+    from shappy_lab.evaluation.report import write_report
+    from shappy_lab.files import write_json
+    from shappy_lab.rl.trained import TrainedPolicy
+
+    if not args.checkpoint and not args.policy:
+        raise ShappyError("name what to evaluate, with --checkpoint RUN or --policy FILE.json")
+    course, protocol = get_course(args.course), PROTOCOLS[args.protocol]
+    cases = course.cases(args.rise, args.tread, args.speed)
+    rigs, checkpoints = {}, []
+    for name in args.checkpoint:
+        policy = TrainedPolicy.load(name, args.task if name == "pretrained" or len(args.checkpoint) == 1 else None)
+        assert policy.checkpoint is not None
+        checkpoints.append(policy.checkpoint)
+        rigs[f"pretrained {args.task}" if name == "pretrained" else str(policy.checkpoint)] = rig_for_policy(
+            policy, protocol
+        )
+    rigs |= {str(path): rig_for_file(path, args.controller, protocol) for path in args.policy}
+    data, page = _output_paths(args, checkpoints)
+
+    rows = (
+        {"policy": label} | row
+        for label, rig in rigs.items()
+        for seed in args.seed
+        for row in evaluate(rig, course, cases, protocol, args.trials, seed)
+    )
+    results = list(tqdm(rows, total=len(rigs) * len(args.seed) * len(cases), unit="row", leave=False, disable=None))
+    for label, own in table.series(results).items():
+        headings, cells = table.cells(own)
+        print(f"{label}\n{course.name} course, {protocol.name} protocol, judged in {own[0]['simulator']}")
+        print(tabulate(cells, headings, disable_numparse=True, stralign="right"), end="\n\n")
+    write_json(data, {"results": results})
+    write_report(page, results)
+    print(f"Wrote {data} and {page}")

@@ -1,0 +1,22 @@
+"""Export a trained policy as ONNX, TorchScript and the robot controller's JSON."""
+
+import argparse
+from pathlib import Path
+
+from shappy_lab.cli import arguments
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--checkpoint", required=True, metavar="RUN", help=arguments.RUN_HELP)
+    parser.add_argument("--task", metavar="ID", help="with --checkpoint pretrained")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument("--format", nargs="+", metavar="F", help="onnx, jit, pupper (default: all that fit the policy)")
+
+
+def run(args: argparse.Namespace) -> None:
+    from shappy_lab.deploy.export import export_policy
+    from shappy_lab.rl.trained import TrainedPolicy
+
+    policy = TrainedPolicy.load(args.checkpoint, args.task)
+    print(f"Exporting {policy.checkpoint}")
+    print("\n".join(export_policy(policy, args.out, args.format)))

@@ -1,0 +1,145 @@
+"""From the `train` command's arguments to a finished run. Everything is checked before the run folder is made."""
+
+import argparse
+import itertools
+import math
+import os
+import shutil
+import sys
+from datetime import datetime
+from pathlib import Path
+
+import filelock
+
+from shappy_lab.config import apply_override, resolve_for_device, validate
+from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.envs.registry import DEFAULT_AGENT
+from shappy_lab.errors import ShappyError
+from shappy_lab.evaluation.monitor import CourseMonitor
+from shappy_lab.rl.runner import Runner
+from shappy_lab.rl.runs import Run, Setup, find_checkpoint, read_checkpoint
+from shappy_lab.sim.devices import choose_device
+
+# On a CPU, compiling takes a minute or two with cold caches. Shorter runs than these would not win that back.
+_STEPS_WORTH_COMPILING, _SECONDS_WORTH_COMPILING = 2_000_000, 150
+_UNLIMITED = 10**9
+
+
+def configure(setup: Setup, args: argparse.Namespace) -> None:
+    """Apply the shared options and the overrides, and settle the defaults that depend on the device."""
+    env = setup.env
+    for override in args.overrides:
+        apply_override({"env": env, "agent": setup.agent}, override)
+    options = ((env.scene, "num_envs"), (env, "seed"), (env.sim, "device"), (env.sim, "backend"))
+    for cfg, name in (*options, (setup.agent, "run_name"), (setup.agent, "logger")):
+        if getattr(args, name, None) is not None:
+            setattr(cfg, name, getattr(args, name))
+    device = choose_device(env.sim.device, env.sim.backend)
+    for name, cfg in (("env", env), ("agent", setup.agent)):
+        resolve_for_device(cfg, device)
+        validate(cfg, name)
+
+
+def _initial_setup(args: argparse.Namespace, source: Run | None) -> Setup:
+    if args.config is not None:
+        params = args.config / "params" if (args.config / "params").is_dir() else args.config
+        info = Run(params.parent).info if (params.parent / "run.json").is_file() else {}
+        task = args.task or info.get("task")
+        if task is None:
+            raise ShappyError(f"--config {args.config} is not in a run folder, so it needs --task")
+        setup = Setup.from_params(params, task, args.agent or info.get("agent", DEFAULT_AGENT))
+    elif source is not None and (args.resume or args.task is None):
+        setup = source.setup()
+    elif args.task is not None:
+        return Setup.of_task(args.task, args.agent or DEFAULT_AGENT)
+    else:
+        raise ShappyError("name a task with --task (list_envs shows them), or a run with --resume")
+    for option, given, saved in (("--task", args.task, setup.task), ("--agent", args.agent, setup.agent_name)):
+        if given not in (None, saved):
+            raise ShappyError(f"{option} is {given}, but the run was trained with {saved}")
+    # Where a run trained, and whether it uploaded, says nothing about here and now.
+    setup.env.sim.device, setup.agent.logger = "auto", "tensorboard"
+    return setup
+
+
+def _default_folder(setup: Setup) -> Path:
+    name = "_".join(filter(None, (datetime.now().strftime("%Y-%m-%d_%H-%M-%S"), setup.agent.run_name)))
+    names = (f"{name}_{number}" if number > 1 else name for number in itertools.count(1))
+    folders = (Path("logs", "rsl_rl", setup.agent.experiment_name, name) for name in names)
+    return next(folder for folder in folders if not folder.exists())
+
+
+def _should_compile(setup: Setup, iterations: int, seconds: float) -> bool | None:
+    sim = setup.env.sim
+    if sim.compile is not None or choose_device(sim.device, sim.backend) != "cpu":
+        return sim.compile
+    steps = iterations * setup.agent.num_steps_per_env * setup.env.scene.num_envs
+    if steps < _STEPS_WORTH_COMPILING or seconds < _SECONDS_WORTH_COMPILING:
+        return False
+    if shutil.which(os.environ.get("CXX", "clang++" if sys.platform == "darwin" else "g++")) is None:
+        print("No C++ compiler was found, so the terms run unfused. Installing one speeds up training.")
+        return False
+    return True
+
+
+def _iterations(args: argparse.Namespace, setup: Setup, done: int) -> int:
+    """How many to run now. A time budget alone is not cut short by the task's default count."""
+    if args.max_iterations is not None:
+        setup.agent.max_iterations = done + args.max_iterations
+    elif args.max_seconds is not None and not any(text.startswith("agent.max_iterations") for text in args.overrides):
+        return _UNLIMITED
+    if setup.agent.max_iterations <= done:
+        raise ShappyError(
+            f"the run has done its {done} iterations; ask for more with --max_iterations or --max_seconds"
+        )
+    return setup.agent.max_iterations - done
+
+
+def train(args: argparse.Namespace) -> None:
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        raise ShappyError("training on several processes is not supported; start it without torchrun")
+    source, checkpoint = None, None
+    if args.resume or args.init:
+        source, path = find_checkpoint(args.resume or args.init, args.task, last=bool(args.resume))
+        checkpoint = read_checkpoint(path)
+        if args.resume:
+            _check_resumable(args, source, path)
+    if args.log_dir is not None and not args.resume:
+        Run.refuse_if_taken(args.log_dir)
+    setup = _initial_setup(args, source)
+    configure(setup, args)
+    done = checkpoint["iter"] + 1 if checkpoint is not None and args.resume else 0
+    iterations, seconds = _iterations(args, setup, done), args.max_seconds or math.inf
+
+    sim = setup.env.sim.replace(compile=_should_compile(setup, iterations, seconds))
+    env = ManagerBasedRLEnv(setup.env.replace(sim=sim))
+    runner = Runner(env, setup.agent)
+    if checkpoint is not None:
+        (runner.resume if args.resume else runner.start_from)(checkpoint)
+    monitor = None if setup.agent.evaluation is None else CourseMonitor(setup, setup.agent.evaluation)
+
+    run = source if source is not None and args.resume else Run.create(args.log_dir or _default_folder(setup), setup)
+    try:
+        lock = filelock.FileLock(run.folder / ".lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise ShappyError(f"another process is training in {run.folder}") from None
+    with lock:
+        if args.resume:
+            run.replace_setup(setup, done - 1)
+            run.rewind_history(done - 1, keep_best=monitor is not None)
+        print(f"Training {setup.task}: {env.num_envs} environments on {env.device} ({env.backend}), in {run.folder}")
+        runner.train(run, iterations, seconds, monitor)
+    print(f"{'Interrupted. ' * runner.interrupted}Saved {run.checkpoint_path(runner.iterations_done - 1)}")
+
+
+def _check_resumable(args: argparse.Namespace, run: Run, path: Path) -> None:
+    if args.log_dir is not None and args.log_dir.resolve() != run.folder.resolve():
+        raise ShappyError("--resume continues a run in its own folder; use --init to start one in another --log_dir")
+    for later in run.checkpoints():
+        if later.name == path.name:
+            return
+        try:
+            read_checkpoint(later)
+        except ShappyError:
+            continue  # going back past a damaged checkpoint loses nothing
+        raise ShappyError(f"resuming from {path.name} would overwrite {later.name}; use --init to branch from it")

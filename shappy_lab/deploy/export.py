@@ -1,0 +1,138 @@
+"""Writing a policy as ONNX, TorchScript or a controller's JSON. Each is run against the live policy first."""
+
+import contextlib
+import io
+import json
+import logging
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from shappy_lab.deploy.contract import describe
+from shappy_lab.deploy.controllers import CONTROLLERS, ExportRefused, get_controller
+from shappy_lab.errors import ShappyError, unknown_name
+from shappy_lab.files import atomic_path
+from shappy_lab.rl.models import Policy, model_input
+from shappy_lab.rl.trained import TrainedPolicy
+
+METADATA_KEY = "shappy_lab"
+_TOLERANCE = 1e-4
+_CHECKED_STEPS = 40
+
+Runner = Callable[[Tensor], Tensor]
+"""An exported file, loaded again: it maps one observation vector (1, width) to actions, and keeps its own state."""
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Torch's exporters warn of their own deprecations and of packages that are not used here."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _onnx(policy: TrainedPolicy) -> tuple[bytes, Runner]:
+    import onnxruntime
+
+    module = policy.actor.as_onnx().eval()
+    names, examples = module.input_names, module.get_dummy_inputs()
+    with _quietly():
+        program = torch.onnx.export(
+            module, examples, input_names=names, output_names=module.output_names, opset_version=18, verbose=False
+        )
+    assert program is not None
+    for node in program.model.graph:
+        node.metadata_props.clear()  # stack traces, with the paths of this computer
+    program.model.metadata_props[METADATA_KEY] = json.dumps(describe(policy))
+    contents = program.model_proto.SerializeToString()
+    session, state = onnxruntime.InferenceSession(contents), [example.numpy() for example in examples[1:]]
+
+    def run(observation: Tensor) -> Tensor:
+        actions, *state[:] = session.run(None, dict(zip(names, [observation.numpy(), *state], strict=True)))
+        return torch.from_numpy(actions)
+
+    return contents, run
+
+
+def _torchscript(policy: TrainedPolicy) -> tuple[bytes, Runner]:
+    file, extra = io.BytesIO(), {f"{METADATA_KEY}.json": json.dumps(describe(policy))}
+    with _quietly():
+        torch.jit.save(torch.jit.script(policy.actor.as_jit().eval()), file, extra)
+        return file.getvalue(), torch.jit.load(io.BytesIO(file.getvalue()))
+
+
+def _controller_file(policy: TrainedPolicy, name: str) -> tuple[bytes, Runner]:
+    controller = get_controller(name)
+    text = json.dumps(controller.export(policy), allow_nan=False)
+    replica = controller.load(json.loads(text))
+    replica.start(1)
+    return text.encode(), replica.infer
+
+
+@torch.no_grad()
+def _live_episode(policy: TrainedPolicy) -> list[tuple[Tensor, Tensor]]:
+    """One robot's raw observations from start-up on, each with the live policy's answer."""
+    actor, pairs = Policy(policy.actor), []
+    with torch.random.fork_rng():
+        observations, _ = policy.env.reset(seed=0)
+        for _ in range(_CHECKED_STEPS):
+            actions = actor(observations)
+            pairs.append((model_input(policy.actor, observations)[:1], actions[:1]))
+            observations = policy.env.step(actions)[0]
+    return pairs
+
+
+def controller_document(policy: TrainedPolicy) -> dict[str, Any]:
+    """The checked contents of the file for the robot's own controller. Raises `ExportRefused` if it cannot run it."""
+    name = policy.setup.env.scene.robot.controller
+    if name is None:
+        raise ExportRefused("the robot has no registered controller")
+    return json.loads(_build(policy, name, _live_episode(policy))[1])
+
+
+def _build(policy: TrainedPolicy, kind: str, episode: list[tuple[Tensor, Tensor]]) -> tuple[str, bytes, float]:
+    if not all(tensor.isfinite().all() for tensor in policy.actor.state_dict().values()):
+        raise ShappyError("the policy's weights are not finite")
+    if kind in CONTROLLERS:
+        filename, (contents, run) = "policy.json", _controller_file(policy, kind)
+    elif kind in ("onnx", "jit"):
+        filename, (contents, run) = (
+            ("policy.onnx", _onnx(policy)) if kind == "onnx" else ("policy.pt", _torchscript(policy))
+        )
+    else:
+        raise ShappyError(unknown_name("format", kind, ["onnx", "jit", *CONTROLLERS]))
+    with torch.no_grad():
+        error = float(
+            torch.stack([(run(seen) - wanted).abs() / wanted.abs().clamp(min=1) for seen, wanted in episode]).max()
+        )
+    if not error <= _TOLERANCE:
+        raise ShappyError(f"the {kind} export differs from the live policy by {error:.1e}, so nothing was written")
+    return filename, contents, error
+
+
+def export_policy(policy: TrainedPolicy, out: Path, formats: Sequence[str] | None = None) -> list[str]:
+    """Write `formats` into `out`, all or none, and return a line of report for each.
+
+    By default these are ONNX, TorchScript and, if it can run the policy, the file of the robot's controller.
+    """
+    episode, controller, built, report = _live_episode(policy), policy.setup.env.scene.robot.controller, [], []
+    for kind in formats or [*filter(None, [controller]), "onnx", "jit"]:
+        try:
+            built.append(_build(policy, kind, episode))
+        except ExportRefused as reason:
+            if formats:
+                raise ExportRefused(f"no {kind} export: {reason}") from None
+            stale = " The policy.json already there is another policy's." * (out / "policy.json").exists()
+            report.append(f"No {kind} export: {reason}.{stale}")
+    for filename, contents, error in built:
+        with atomic_path(out / filename) as scratch:
+            scratch.write_bytes(contents)
+        report.append(f"Wrote {out / filename} (within {error:.0e} of the live policy)")
+    return report

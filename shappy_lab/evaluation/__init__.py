@@ -1,0 +1,1 @@
+"""Running policies on fixed courses, and reporting the results."""

@@ -1,0 +1,115 @@
+"""Courses, protocols and the random draws of each trial. Terrain packages register the courses."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shappy_lab.deploy.controllers import Floats
+from shappy_lab.errors import ShappyError, unknown_name
+from shappy_lab.scene import ArticulationCfg, TerrainGeneratorCfg, Tile
+from shappy_lab.sim import SimulationCfg
+
+
+@dataclass(frozen=True)
+class Case:
+    """One row of a course's results: its ground, in m, and its command, in m/s and rad/s."""
+
+    rise: float = 0.0
+    tread: float = 0.0
+    speed: float = 0.0
+    lateral_speed: float = 0.0
+    yaw_rate: float = 0.0
+
+
+class Course(ABC):
+    name: str
+    time_limit: float
+    """Seconds from the command. On a tile with no finish, a robot that is still up by then has crossed."""
+
+    @abstractmethod
+    def cases(self, rises: Sequence[float], treads: Sequence[float], speeds: Sequence[float]) -> list[Case]:
+        """The rows for these settings. An empty sequence means the course's own default."""
+
+    @abstractmethod
+    def tile(self, case: Case) -> Tile: ...
+
+    def command(self, case: Case, position: Floats, heading: Floats) -> Floats:
+        """The velocity command, (robots, 3), for robots at these poses."""
+        return np.tile([case.speed, case.lateral_speed, case.yaw_rate], (len(heading), 1))
+
+
+COURSES: dict[str, Course] = {}
+
+
+def register_course(course: Course) -> None:
+    COURSES[course.name] = course
+
+
+def get_course(name: str) -> Course:
+    if name not in COURSES:
+        raise ShappyError(unknown_name("course", name, COURSES))
+    return COURSES[name]
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The physics of an evaluation. It is fixed, so that results stay comparable whatever a task trains on."""
+
+    name: str
+    solref: tuple[float, float]
+    solimp: tuple[float, float, float]
+    minor_colliders: bool
+    action_delay: float
+    kick_speed: float
+
+    def terrain(self) -> TerrainGeneratorCfg:
+        return TerrainGeneratorCfg(solref=self.solref, solimp=self.solimp)
+
+    def simulation(self) -> SimulationCfg:
+        return SimulationCfg(dt=0.004, iterations=100, ls_iterations=50, device="cpu", backend="mujoco", compile=False)
+
+    def robot(self, cfg: ArticulationCfg) -> ArticulationCfg:
+        """`cfg` with ideal torque-limited motors."""
+        motors = {
+            name: motor.replace(velocity_limit=None, saturation_effort=None, backlash=0.0)
+            for name, motor in cfg.actuators.items()
+            if motor is not None
+        }
+        disabled = cfg.disabled_colliders + ([] if self.minor_colliders else cfg.minor_colliders)
+        return cfg.replace(actuators=motors, battery=None, disabled_colliders=disabled)
+
+
+PROTOCOLS = {
+    # The standard contact is the mean of the official Pupper model's soft geoms and MuJoCo's default ground.
+    "standard": Protocol("standard", (0.02, 1.0), (0.4575, 0.975, 0.016), False, action_delay=0.0, kick_speed=0.0),
+    "strict": Protocol("strict", (0.01, 1.0), (0.9, 0.95, 0.001), True, action_delay=0.016, kick_speed=0.3),
+}
+
+_KICK_INTERVAL = (0.5, 1.5)
+
+
+@dataclass(frozen=True)
+class Draws:
+    """What differs between trials. Trial k's values depend on the seed and k alone."""
+
+    offset: Floats
+    yaw: Floats
+    friction: Floats
+    kick_times: Floats
+    kicks: Floats
+    """(trials, kicks, 2), within ±1."""
+
+    @staticmethod
+    def of(seed: int, trials: range, time_limit: float) -> "Draws":
+        count = int(time_limit / _KICK_INTERVAL[0])
+        shares = np.stack([np.random.default_rng([seed, trial]).random((1 + count, 3)) for trial in trials])
+        offset, yaw, friction = (2 * shares[:, 0] - 1).T
+        times = np.interp(shares[:, 1:, 0], (0, 1), _KICK_INTERVAL).cumsum(axis=1)
+        return Draws(0.05 * offset, 0.1 * yaw, 1.0 + 0.4 * friction, times, 2 * shares[:, 1:, 1:] - 1)
+
+    def start_poses(self, height: float) -> Floats:
+        """Position and quaternion of each torso: (trials, 7)."""
+        zero = np.zeros_like(self.yaw)
+        return np.stack([zero, self.offset, zero + height, np.cos(self.yaw / 2), zero, zero, np.sin(self.yaw / 2)], 1)

@@ -1,0 +1,109 @@
+"""A policy that the robot cannot run, on the same course in the training environment, with the protocol's physics."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from shappy_lab import mdp
+from shappy_lab.config import configclass
+from shappy_lab.config.classes import children
+from shappy_lab.deploy.controllers import Floats, Ids
+from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
+from shappy_lab.errors import ShappyError
+from shappy_lab.evaluation.course import Draws, Protocol
+from shappy_lab.evaluation.rig import Reading
+from shappy_lab.managers import ObservationTermCfg
+from shappy_lab.rl.models import Policy
+from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.scene import SubTerrainCfg, Tile
+from shappy_lab.scene.heights import spawn_height
+from shappy_lab.sensors import ContactSensorCfg
+
+_IDLE_SECONDS = 1.0
+
+
+@configclass
+class _GivenTileCfg(SubTerrainCfg):
+    tile: object = None
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
+        assert isinstance(self.tile, Tile)
+        return self.tile
+
+
+class EnvRig:
+    simulator = "the training simulator"
+    batch_size = 50
+    """Always this many worlds, so that a trial is the same however many there are."""
+    fade_seconds = 1.0
+
+    def __init__(self, policy: TrainedPolicy, protocol: Protocol) -> None:
+        self._policy, self._protocol = policy, protocol
+        self.layout, self.period = policy.env.scene.robot.layout, policy.env.step_dt
+        self._tile: Tile | None = None
+
+    def _cfg(self, tile: Tile) -> ManagerBasedRLEnvCfg:
+        """The run's config with the course's ground and commands, and without noise, delay or randomisation."""
+        cfg, protocol = self._policy.env.cfg.copy(), self._protocol
+        cfg.sim = protocol.simulation()
+        cfg.decimation = max(1, round(self.period / cfg.sim.dt))
+        cfg.sim.dt = self.period / cfg.decimation
+        cfg.rewards = cfg.terminations = cfg.events = cfg.curriculum = None
+        cfg.scene.num_envs, cfg.scene.robot = self.batch_size, protocol.robot(cfg.scene.robot)
+        cfg.scene.terrain = protocol.terrain().replace(sub_terrains={"course": _GivenTileCfg(tile=tile)})
+        feet = [self.layout.body_names[link] for link in self.layout.foot_ids]
+        cfg.scene.course_feet = ContactSensorCfg(body_names=feet)
+        commands = {name: term for name, term in children(cfg.commands).items() if term is not None}
+        if not commands or not all(isinstance(term, mdp.VelocityCommandCfg) for term in commands.values()):
+            raise ShappyError("a course steers by velocity commands, and this task is commanded in another way")
+        cfg.commands = {name: mdp.VelocityCommandCfg() for name in commands}
+        for action in children(cfg.actions).values():
+            if isinstance(action, mdp.JointPositionActionCfg):
+                action.delay_range_s = (protocol.action_delay, protocol.action_delay)
+        cfg.observations = {name: children(cfg.observations)[name] for name in self._policy.actor.obs_groups}
+        for group in cfg.observations.values():
+            group.enable_corruption = False
+            for term in vars(group).values():
+                if isinstance(term, ObservationTermCfg):
+                    term.delay_range = (0, 0)
+        return cfg
+
+    def _padded(self, values: Floats, ids: Ids | None = None) -> Tensor:
+        rows = (
+            np.zeros((self.batch_size, *values.shape[1:]))
+            if ids is not None
+            else np.repeat(values[:1], self.batch_size, 0)
+        )
+        rows[np.arange(len(values)) if ids is None else ids] = values
+        return torch.from_numpy(rows).float()
+
+    def start(self, tile: Tile, draws: Draws) -> None:
+        with torch.random.fork_rng():
+            if tile is not self._tile:
+                self._tile, self._env = tile, ManagerBasedRLEnv(self._cfg(tile))
+            env, everyone = self._env, torch.ones(self.batch_size, dtype=torch.bool)
+            env.reset()
+            env.sim.field("geom_friction")[:, env.scene.terrain.geoms, 0] = self._padded(draws.friction)[:, None]
+            poses = draws.start_poses(spawn_height(tile) + env.cfg.scene.robot.init_state.pos[2])
+            env.scene.robot.write_root_pose_to_sim(self._padded(poses), everyone)
+            self._command(torch.zeros(self.batch_size, 3))
+            for _ in range(round(_IDLE_SECONDS / self.period)):
+                env.step(torch.zeros(self.batch_size, env.num_actions))
+            env.episode_length_buf.zero_()  # the policy starts now, with an empty history
+            env.observation_manager.update(everyone)
+        self._actor = Policy(self._policy.actor)
+
+    def _command(self, command: Tensor) -> None:
+        for name in self._env.command_manager.active_terms:
+            self._env.command_manager.get_command(name).copy_(command)
+
+    def step(self, ids: Ids, command: Floats, fade: float, kick: Floats) -> Reading:
+        env, robot = self._env, self._env.scene.robot
+        self._command(self._padded(command, ids))
+        env.sim.qvel[:, :2] += self._padded(kick, ids)
+        with torch.random.fork_rng():
+            env.step(fade * self._actor(env.get_observations()))
+        forces = env.scene["course_feet"].substep_forces_w.norm(dim=-1)
+        torque = robot.data.substep_torque[..., robot.layout.driven]
+        values = (env.sim.qpos[:, :7], robot.data.foot_pos_w, env.sim.substep_qvel[..., :6], torque, forces)
+        return Reading(*(value.double().numpy()[ids] for value in values))

@@ -1,0 +1,94 @@
+"""The report's figures."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from shappy_lab.evaluation.table import Row, has_obstacles, series
+
+
+def _axes(width: float = 7.0, height: float = 3.6) -> tuple[Figure, Axes]:
+    figure = Figure((width, height), layout="constrained")
+    axes = figure.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def _case(row: Row) -> str:
+    return f"{100 * row['rise']:g} cm on {1000 * row['tread']:g} mm treads at {row['speed']:g} m/s"
+
+
+def _showcase(rows: list[Row]) -> Row:
+    """The hardest case that was mostly crossed, or else the most often crossed."""
+    return max(rows, key=lambda row: (min(row["crossed"] / row["trials"], 0.5), row["rise"], row["speed"]))
+
+
+def crossings(runs: dict[str, list[Row]]) -> Figure:
+    figure, axes = _axes(9.0, 4.2)
+    handles = {}
+    for label, rows in runs.items():
+        settings = sorted({(row["tread"], row["speed"]) for row in rows})
+        for tread, speed in settings:
+            line = sorted((r for r in rows if (r["tread"], r["speed"]) == (tread, speed)), key=lambda r: r["rise"])
+            rises, shares = [100 * r["rise"] for r in line], np.array([100 * r["crossed"] / r["trials"] for r in line])
+            spread = np.abs(100 * np.transpose([row["crossed_interval"] for row in line]) - shares)
+            name = label + f", {1000 * tread:g} mm, {speed:g} m/s" * (len(settings) > 1)
+            handles[f" {name}"] = axes.errorbar(rises, shares, spread, marker="o", capsize=3).lines[0]
+    axes.set(xlabel="rise (cm)", ylabel="crossed (%)", ylim=(-3, 103))
+    figure.legend(handles.values(), handles, loc="outside lower center", frameon=False, fontsize="small")
+    return figure
+
+
+def rise_tread_map(rows: list[Row]) -> Figure:
+    rises, treads = sorted({row["rise"] for row in rows}), sorted({row["tread"] for row in rows})
+    totals = np.zeros((2, len(treads), len(rises)))
+    for row in rows:
+        totals[:, treads.index(row["tread"]), rises.index(row["rise"])] += row["crossed"], row["trials"]
+    shares = 100 * totals[0] / np.maximum(totals[1], 1)
+    figure, axes = _axes(7.0, 1.0 + 0.45 * len(treads))
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, origin="lower", aspect="auto")
+    for (tread, rise), share in np.ndenumerate(shares):
+        axes.text(rise, tread, f"{share:.0f}", ha="center", va="center", color="white" if share > 55 else "black")
+    axes.set_xticks(range(len(rises)), [f"{100 * rise:g}" for rise in rises])
+    axes.set_yticks(range(len(treads)), [f"{1000 * tread:g}" for tread in treads])
+    axes.set(xlabel="rise (cm)", ylabel="tread (mm)")
+    return figure
+
+
+def gait(row: Row) -> Figure:
+    figure, axes = _axes(7.0, 2.0)
+    contacts, period = row["gait"]["contacts"], row["gait"]["period"]
+    down = np.array([[flag == "1" for flag in flags] for flags in contacts.values()])
+    extent = (0, down.shape[1] * period, len(down) - 0.5, -0.5)
+    axes.imshow(down, cmap="Blues", vmin=0, vmax=1.2, aspect="auto", interpolation="nearest", extent=extent)
+    axes.set_yticks(range(len(down)), list(contacts))
+    axes.set_xlabel("time from the command (s)")
+    return figure
+
+
+def torques(row: Row) -> Figure:
+    figure, axes = _axes(7.0, 3.2)
+    axes.barh(list(row["joint_rms_torque"]), list(row["joint_rms_torque"].values()))
+    if row["rated_torque"]:
+        axes.axvline(row["rated_torque"], color="firebrick", linestyle="--", label="continuous rating")
+        figure.legend(loc="outside upper right", frameon=False)
+    axes.invert_yaxis()
+    axes.set_xlabel("RMS torque (N·m)")
+    return figure
+
+
+def figures(rows: list[Row]) -> Iterator[tuple[str | None, str, Figure]]:
+    """Each figure with its series (`None` if it compares them all) and its caption."""
+    runs, obstacles = series(rows), has_obstacles(rows)
+    if obstacles:
+        yield None, "Crossings against rise, with 95% Wilson intervals", crossings(runs)
+    for label, own in runs.items():
+        row = _showcase(own)
+        case = _case(row) if obstacles else f"{row['speed']:g} m/s forward"
+        if obstacles:
+            yield label, "Crossings (%) by rise and tread, over all speeds", rise_tread_map(own)
+        yield label, f"Gait of one trial, {case}. Dark is ground contact.", gait(row)
+        if row["joint_rms_torque"]:
+            yield label, f"Torque per joint, {case}", torques(row)

@@ -1,0 +1,1 @@
+"""Tasks for Shappy, a blind Pupper v3."""

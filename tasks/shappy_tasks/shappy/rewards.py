@@ -1,0 +1,39 @@
+"""Shappy's reward, per second. It has no floor at zero, under which all ways of struggling would tie."""
+
+from shappy_lab import mdp
+from shappy_lab.config import configclass
+from shappy_lab.managers import RewardTermCfg as RewTerm
+from shappy_lab.managers import SceneEntityCfg
+from shappy_tasks.shappy.observations import COMMAND, FEET, NOT_FEET
+
+# On a stair the robot must pitch, bounce and spread its legs, so the terms against those are mostly lifted there.
+_ON_STEPS = 0.15
+
+
+@configclass
+class RewardsCfg:
+    track_lin_vel_xy_exp = RewTerm(mdp.track_lin_vel_xy_yaw_frame_exp, {**COMMAND, "std": 0.3}, 1.5)
+    track_ang_vel_z_exp = RewTerm(mdp.track_ang_vel_z_exp, {**COMMAND, "std": 0.7}, 0.8)
+    progress = RewTerm(mdp.progress, COMMAND, 1.0)
+    alive = RewTerm(mdp.is_alive, {}, 0.5)
+    failure = RewTerm(mdp.is_terminated, {}, -50.0)
+    feet_air_time = RewTerm(mdp.feet_air_time, {**COMMAND, "sensor_cfg": FEET, "threshold": 0.15, "max_time": 0.3}, 5.0)
+
+    action_rate_l2 = RewTerm(mdp.action_rate_l2, {}, -0.05, "style")
+    dof_torques_l2 = RewTerm(mdp.joint_torques_l2, {}, -0.01, "style")
+    overheating = RewTerm(mdp.motor_overheating, {"rated_torque": 0.85, "time_constant": 0.4}, -0.4, "style")
+    dof_acc_l2 = RewTerm(mdp.joint_acc_l2, {}, -2.5e-7, "style")
+    descent_speed = RewTerm(mdp.descent_speed_l2, {"limit": 0.45}, -5.0, "style")
+    feet_slide = RewTerm(
+        mdp.feet_slide, {"sensor_cfg": FEET, "asset_cfg": SceneEntityCfg("robot", body_names="foot_.*")}, -0.05, "style"
+    )
+    undesired_contacts = RewTerm(mdp.undesired_contacts, {"sensor_cfg": NOT_FEET, "threshold": 1.0}, -1.0, "style", 0.4)
+    stand_still = RewTerm(mdp.stand_still_joint_deviation_l1, COMMAND, -0.3, "style")
+
+    lin_vel_z_l2 = RewTerm(mdp.lin_vel_z_l2, {}, -0.5, "style", _ON_STEPS)
+    ang_vel_xy_l2 = RewTerm(mdp.ang_vel_xy_l2, {}, -0.02, "style", _ON_STEPS)
+    flat_orientation_l2 = RewTerm(mdp.flat_orientation_l2, {}, -4.0, "style", _ON_STEPS)
+    base_height_l2 = RewTerm(mdp.base_height_l2, {"target_height": 0.165}, -100.0, "style", _ON_STEPS)
+    abduction = RewTerm(
+        mdp.joint_deviation_l2, {"asset_cfg": SceneEntityCfg("robot", joint_names="leg_.*_2")}, -0.5, "style", _ON_STEPS
+    )

@@ -1,0 +1,101 @@
+"""Stairs made of boxes, so that risers are truly vertical."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from shappy_lab.config import NonNegativeRange, Positive, PositiveRange, configclass
+from shappy_lab.errors import ConfigError
+from shappy_lab.scene import Box, SubTerrainCfg, Tile
+
+MAX_RISE, MAX_TREAD = 1.0, 3.0
+
+# Boxes reach below the floor. In a thin one, a foot that sank in could be pushed out through the bottom.
+_DEPTH = 0.2
+# Stairs are wider than their lane, so that a robot fails by leaving the lane and never by an edge that it cannot feel.
+_SHOULDER = 0.3
+
+Steps = Annotated[int, Field(gt=0, le=30)]
+
+
+def stair_flight(
+    rise: float, tread: float, steps: int, approach: float, landing: float, lane_width: float, run_out: float
+) -> Tile:
+    """After `approach` of flat ground: `steps` risers up, a landing, and as many down."""
+    end, side = approach + 2 * (steps - 1) * tread + landing, lane_width / 2 + _SHOULDER
+    boxes = [
+        Box.spanning((approach + step * tread, end - step * tread), (-side, side), (-_DEPTH, (step + 1) * rise))
+        for step in range(steps if rise else 0)
+    ]
+    return Tile(boxes, start=approach, finish=end + run_out, lane_width=lane_width, rise=rise, tread=tread)
+
+
+@configclass
+class StairsCfg(SubTerrainCfg):
+    step_height_range: NonNegativeRange = (0.01, 0.10)
+    """The rise, in m, at the lowest and the highest difficulty."""
+    step_width_range: PositiveRange = (0.08, 0.08)
+    """The tread, in m, drawn for each tile."""
+    num_steps_range: tuple[Steps, Steps] = (5, 5)
+
+    def check(self) -> None:
+        for field, most in (("step_height_range", MAX_RISE), ("step_width_range", MAX_TREAD)):
+            if getattr(self, field)[1] > most:
+                raise ConfigError(f"{field} {getattr(self, field)} goes over {most} m; lengths are in metres")
+        if self.num_steps_range[0] > self.num_steps_range[1]:
+            raise ConfigError(f"num_steps_range {self.num_steps_range} must have its lower bound first")
+
+    def draw(self, difficulty: float, rng: np.random.Generator) -> tuple[float, float, int]:
+        """A tile's rise, tread and number of steps."""
+        rise = float(np.interp(difficulty, (0, 1), self.step_height_range))
+        return rise, rng.uniform(*self.step_width_range), int(rng.integers(*self.num_steps_range, endpoint=True))
+
+
+@configclass
+class StairFlightCfg(StairsCfg):
+    """A straight flight up and down again, in a lane."""
+
+    approach_range: PositiveRange = (0.4, 0.4)
+    """From the spawn point to the first riser, in m."""
+    landing_range: PositiveRange = (0.4, 0.4)
+    lane_width: Positive = 0.8
+    run_out: Positive = 0.15
+    """How far past the last riser every foot must get."""
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
+        approach, landing = rng.uniform(*self.approach_range), rng.uniform(*self.landing_range)
+        return stair_flight(*self.draw(difficulty, rng), approach, landing, self.lane_width, self.run_out)
+
+
+@configclass
+class PyramidStairsCfg(StairsCfg):
+    """The robot starts on the top platform, and every direction leads down."""
+
+    platform_width: Positive = 0.8
+    run_out: Positive = 0.15
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
+        rise, tread, steps = self.draw(difficulty, rng)
+        edges = [self.platform_width / 2 + step * tread for step in range(steps)]
+        return Tile(self.boxes(edges, rise), start=edges[0], finish=edges[-1] + self.run_out, rise=rise, tread=tread)
+
+    def boxes(self, edges: list[float], rise: float) -> list[Box]:
+        """The steps, given each riser's distance from the centre."""
+        return [Box.spanning((-e, e), (-e, e), (-_DEPTH, (len(edges) - step) * rise)) for step, e in enumerate(edges)]
+
+
+@configclass
+class InvertedPyramidStairsCfg(PyramidStairsCfg):
+    """The robot starts at the bottom, and every direction leads up."""
+
+    border_width: Positive = 2.0
+    """Width of the level rim around the top step."""
+
+    def boxes(self, edges: list[float], rise: float) -> list[Box]:
+        outer, boxes = edges[-1] + self.run_out + self.border_width, []
+        for step, edge in enumerate(edges):
+            height, across = (-_DEPTH, (step + 1) * rise), (-outer, outer)
+            for side in ((edge, outer), (-outer, -edge)):
+                boxes += [Box.spanning(side, across, height), Box.spanning(across, side, height)]
+        return boxes
