@@ -6,6 +6,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
+from shappy_lab.cli.deferred import import_rsl_rl_without_wandb
 from shappy_lab.errors import ShappyError
 
 # A command's module imports the simulator and the learner only inside `run`, so that `--help` answers at once.
@@ -30,6 +31,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from shappy_lab.envs.registry import load_task_file, load_task_packages
 
+        if command != "list_envs":
+            import_rsl_rl_without_wandb()
         load_task_packages()
         for path in args.task_file:
             load_task_file(path)

@@ -4,6 +4,7 @@ from typing import Any
 
 from shappy_lab.config.classes import children, is_config
 from shappy_lab.config.storage import from_data, parse_yaml, to_data
+from shappy_lab.config.validation import coerce_field
 from shappy_lab.errors import ConfigError, unknown_name
 
 
@@ -29,6 +30,8 @@ def apply_override(roots: dict[str, Any], override: str) -> None:
     if is_config(old) and isinstance(value, dict) and "class" not in value:
         value = to_data(old) | value
     value = from_data(value, old, path)
+    if is_config(node) and is_config(old) and not is_config(value):
+        coerce_field(node, leaf, value, path)  # now, before anything reads a section that is no longer one
     if isinstance(node, dict):
         node[leaf] = value
     else:

@@ -4,6 +4,7 @@ Classes and functions are saved as `package.Name`, with no module path, so code 
 Loading imports nothing: a name resolves only against code that the installed tasks have already loaded.
 """
 
+import functools
 import inspect
 import io
 import sys
@@ -31,7 +32,7 @@ class GroupCfg(Cfg):
 
 
 def _name(item: Any) -> str:
-    item = getattr(item, "func", item)  # functools.partial
+    item = item.func if isinstance(item, functools.partial) else item
     named = item if hasattr(item, "__qualname__") else type(item)
     return f"{named.__module__.partition('.')[0]}.{named.__qualname__}"
 

@@ -70,16 +70,17 @@ def _field_types(cls: type) -> dict[str, Any]:
     }
 
 
+def coerce_field(cfg: Any, name: str, value: Any, path: str) -> Any:
+    annotation = _field_types(cfg.__class__).get(name, Any)
+    return value if isinstance(value, dict | None) and _is_group(annotation) else coerce(value, annotation, path)
+
+
 def validate(cfg: Any, root: str) -> None:
     """Check every field under `cfg`, converting it in place to its annotated type. `root` starts each path."""
     nodes = [(path, node) for path, node in walk(cfg, root) if is_config(node)]
     for path, node in nodes:
-        types = _field_types(node.__class__)
         for name, value in vars(node).items():
-            annotation = types.get(name, Any)
-            drops_entry = value is None and isinstance(annotation, type) and _droppable(annotation)
-            if not drops_entry:
-                vars(node)[name] = coerce(value, annotation, f"{path}.{name}")
+            vars(node)[name] = coerce_field(node, name, value, f"{path}.{name}")
     for path, node in nodes:
         try:
             node.check()
@@ -87,7 +88,7 @@ def validate(cfg: Any, root: str) -> None:
             raise ConfigError(f"{path}: {error}") from None
 
 
-def _droppable(cls: type) -> bool:
-    """Terms and users' groups of terms may be `None`; the framework's own sections, such as `sim`, may not."""
-    is_cfg = getattr(cls, "__deepcopy__", None) is Cfg.__deepcopy__
+def _is_group(cls: Any) -> bool:
+    """Terms and groups of terms may also be `None` or a dict. The framework's own sections, such as `sim`, may not."""
+    is_cfg = isinstance(cls, type) and getattr(cls, "__deepcopy__", None) is Cfg.__deepcopy__
     return is_cfg and (issubclass(cls, EntryCfg) or not issubclass(cls, Cfg))

@@ -34,6 +34,7 @@ class GymVectorEnv(VectorEnv[Arrays, NDArray[np.float32], NDArray[Any]]):
         cfg = (cfg or get_task(task).env_cfg()).replace(compute_final_obs=True)
         cfg.scene.num_envs = self.num_envs = num_envs
         self.task_env = env = ManagerBasedRLEnv(cfg)
+        self._untrained = env.state_dict()
         shapes = env.observation_manager.group_obs_dim
         self.single_observation_space = spaces.Dict(
             {name: spaces.Box(-np.inf, np.inf, shapes[name]) for name in shapes}
@@ -45,6 +46,8 @@ class GymVectorEnv(VectorEnv[Arrays, NDArray[np.float32], NDArray[Any]]):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Arrays, dict[str, Any]]:
         super().reset(seed=seed)
         mask = (options or {}).get("reset_mask")
+        if seed is not None and mask is None:  # a seeded reset must repeat, so curricula start again too
+            self.task_env.load_state_dict(self._untrained)
         return _arrays(self.task_env.reset(None if mask is None else torch.as_tensor(mask), seed)[0]), {}
 
     def step(

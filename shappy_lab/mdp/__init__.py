@@ -53,6 +53,7 @@ from shappy_lab.mdp.rewards import (
     contact_forces,
     descent_speed_l2,
     feet_air_time,
+    feet_lingering,
     feet_slide,
     feet_stumble,
     flat_orientation_l2,
@@ -72,6 +73,7 @@ from shappy_lab.mdp.rewards import (
     track_ang_vel_z_exp,
     track_lin_vel_xy_exp,
     track_lin_vel_xy_yaw_frame_exp,
+    turning_progress,
     undesired_contacts,
 )
 from shappy_lab.mdp.terminations import (
@@ -107,6 +109,7 @@ __all__ = [
     "contact_state",
     "descent_speed_l2",
     "feet_air_time",
+    "feet_lingering",
     "feet_slide",
     "feet_stumble",
     "flat_orientation_l2",
@@ -156,5 +159,6 @@ __all__ = [
     "track_ang_vel_z_exp",
     "track_lin_vel_xy_exp",
     "track_lin_vel_xy_yaw_frame_exp",
+    "turning_progress",
     "undesired_contacts",
 ]

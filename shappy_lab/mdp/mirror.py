@@ -28,7 +28,7 @@ def mirrored(rule: Rule) -> Callable[[F], F]:
     """Declare how an observation term is reflected, which symmetry needs to know."""
 
     def declare(term: F) -> F:
-        term.mirror_rule = rule  # type: ignore[attr-defined]
+        term.mirror_rule = staticmethod(rule)  # type: ignore[attr-defined]
         return term
 
     return declare

@@ -74,6 +74,15 @@ def progress(
     return torch.where(speed > min_speed, (along / speed).clamp(-1, 1), 1.0)
 
 
+def turning_progress(
+    env: ManagerBasedRLEnv, command_name: str, min_rate: Positive = 0.4, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """Yaw rate as a share of the commanded one, within ±1. A command under `min_rate`, or a lane, gives 1."""
+    command = env.command_manager.get_command(command_name)[:, 2]
+    share = env.scene[asset_cfg.name].data.root_ang_vel_b[:, 2] * command / command.square().clamp(min=min_rate**2)
+    return torch.where((command.abs() > min_rate) & ~env.scene.terrain.has_lane, share.clamp(-1, 1), 1.0)
+
+
 def lin_vel_z_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """The torso's squared velocity along its own z axis."""
     return env.scene[asset_cfg.name].data.root_lin_vel_b[:, 2].square()
@@ -201,6 +210,12 @@ def feet_air_time(
     data = env.scene[sensor_cfg.name].data
     bonus = (data.last_air_time.clamp(max=max_time) - threshold) * data.first_contact
     return bonus[:, sensor_cfg.body_ids].sum(dim=1) * _told_to_move(env, command_name, 0.1)
+
+
+def feet_lingering(env: ManagerBasedRLEnv, command_name: str, sensor_cfg: SceneEntityCfg, max_time: Positive) -> Tensor:
+    """How many feet have stood for over `max_time` seconds although the command is to move."""
+    standing = env.scene[sensor_cfg.name].data.current_contact_time[:, sensor_cfg.body_ids]
+    return (standing > max_time).float().sum(dim=1) * _told_to_move(env, command_name, 0.1)
 
 
 def feet_slide(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg, asset_cfg: SceneEntityCfg) -> Tensor:

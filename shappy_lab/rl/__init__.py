@@ -3,6 +3,7 @@
 from typing import Any
 
 from shappy_lab.rl.cfg import (
+    AnnealingCfg,
     CourseEvaluationCfg,
     EstimatorHeadCfg,
     RslRlModelCfg,
@@ -13,6 +14,7 @@ from shappy_lab.rl.cfg import (
 )
 
 __all__ = [
+    "AnnealingCfg",
     "CourseEvaluationCfg",
     "EstimatorHeadCfg",
     "RslRlModelCfg",

@@ -3,8 +3,19 @@
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
+from torch import Tensor
 
-from shappy_lab.config import Cfg, Count, Fraction, NonNegative, Positive, PositiveRange, configclass
+from shappy_lab.config import (
+    MISSING,
+    Cfg,
+    Count,
+    Fraction,
+    NonNegative,
+    NonNegativeRange,
+    Positive,
+    PositiveRange,
+    configclass,
+)
 from shappy_lab.errors import ConfigError
 
 Width = Annotated[int, Field(gt=0, le=16384)]
@@ -64,6 +75,20 @@ class SymmetryCfg(Cfg):
 
 
 @configclass
+class AnnealingCfg(Cfg):
+    """Smaller updates and less exploration late in training, which turns most crossings into nearly all."""
+
+    steps: NonNegativeRange = MISSING
+    """Between these totals of environment steps, `desired_kl` and `entropy_coef` fall in a line."""
+    final_share: Annotated[float, Field(gt=0, le=1)] = 0.2
+    """The share of both that remains."""
+
+    def share(self, steps: Tensor) -> Tensor:
+        start, end = self.steps
+        return 1 - (1 - self.final_share) * ((steps - start) / max(end - start, 1)).clamp(0, 1)
+
+
+@configclass
 class RslRlPpoAlgorithmCfg(Cfg):
     num_learning_epochs: Count = 5
     num_mini_batches: Count = 4
@@ -83,6 +108,7 @@ class RslRlPpoAlgorithmCfg(Cfg):
     use_mixed_precision: bool | None = None
     """Run the networks in bfloat16. `None` does so where the processor has instructions for it."""
 
+    annealing: AnnealingCfg | None = None
     value_heads: ValueHeadsCfg | None = None
     estimator: EstimatorHeadCfg | None = None
     symmetry: SymmetryCfg | None = None
@@ -124,7 +150,7 @@ class RslRlOnPolicyRunnerCfg(Cfg):
 
     def to_rsl_rl(self) -> dict[str, Any]:
         """The config for rsl_rl's own `OnPolicyRunner` and PPO, which have none of the optional parts."""
-        ours = ("value_heads", "estimator", "symmetry", "learning_rate_bounds", "learning_rate_steps")
+        ours = ("annealing", "value_heads", "estimator", "symmetry", "learning_rate_bounds", "learning_rate_steps")
         algorithm = {key: value for key, value in vars(self.algorithm).items() if key not in ours}
         noise = {"class_name": "GaussianDistribution", "init_std": self.init_noise_std, "std_type": "log"}
         return {

@@ -57,6 +57,7 @@ class PPO(algorithms.PPO):
         symmetry = dict(self.parts.items()).get("symmetry")
         self._augmenter = symmetry if isinstance(symmetry, Symmetry) and symmetry.augments else None
         self._rate = torch.tensor(cfg.learning_rate, device=device)
+        self._total_steps, self._annealed = env.total_steps, torch.ones((), device=device)
         self._clipped_together = [[*actor.parameters(), *self.parts.parameters()], list(critic.parameters())]
         parameters = [*actor.parameters(), *critic.parameters(), *self.parts.parameters()]
         self.optimizer = torch.optim.Adam(parameters, lr=self._rate, fused=True, capturable=on_gpu)
@@ -170,7 +171,7 @@ class PPO(algorithms.PPO):
                 objectives = (objectives + reflected) / 2
             extra = [part.loss(self.actor, ActorPass(obs, mean, features)) for part in self._loss_parts]
         entropy_loss = -(log_std + 0.5 + _LOG_SQRT_2PI).sum()
-        total = objectives[0] + cfg.value_loss_coef * objectives[1] + cfg.entropy_coef * entropy_loss
+        total = objectives[0] + cfg.value_loss_coef * objectives[1] + cfg.entropy_coef * self._annealed * entropy_loss
         for part, loss in zip(self._loss_parts, extra, strict=True):
             total = total + part.weight * loss
         old_mean, old_std = self._pick(storage.distribution_params[0]), storage.distribution_params[1][0, 0]
@@ -183,7 +184,7 @@ class PPO(algorithms.PPO):
         total, report = self._losses_fast()
         total.backward()
         if cfg.schedule == "adaptive":
-            kl, rate, (down, up) = report[0], self._rate, cfg.learning_rate_steps
+            kl, rate, (down, up) = report[0] / self._annealed, self._rate, cfg.learning_rate_steps
             # The floor on the KL tells an unchanged policy, whose KL is rounding error, from one that moves too little.
             raised = torch.where((kl < cfg.desired_kl / 2) & (kl > 1e-7), rate * up, rate)
             rate.copy_(torch.where(kl > 2 * cfg.desired_kl, rate / down, raised).clamp(*cfg.learning_rate_bounds))
@@ -198,6 +199,8 @@ class PPO(algorithms.PPO):
             torch.arange(self._pool, device=device) if self._recurrent else torch.randperm(self._pool, device=device)
         )
         self._loss_sums.zero_()
+        if cfg.annealing is not None:
+            self._annealed.copy_(cfg.annealing.share(self._total_steps))
         for _ in range(cfg.num_learning_epochs):
             for batch in order[: len(self._batch) * cfg.num_mini_batches].view(cfg.num_mini_batches, -1):
                 self._batch.copy_(batch)

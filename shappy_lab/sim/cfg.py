@@ -34,7 +34,7 @@ class SimulationCfg(Cfg):
     """Warp: contacts and broad-phase pairs per world, pooled over all worlds."""
     njmax: Annotated[int, Field(gt=0, le=4096)] = 160
     """Warp: constraint rows per world. A contact takes four."""
-    arena_kb: Annotated[int, Field(ge=16, le=2**20)] = 4096
+    arena_kb: Annotated[int, Field(gt=0, le=2**20)] = 4096
     """C engine: memory per thread for contacts and constraints."""
 
     def apply_to(self, spec: mujoco.MjSpec) -> None:

@@ -2,6 +2,7 @@
 
 from shappy_lab.config import configclass, per_device
 from shappy_lab.rl import (
+    AnnealingCfg,
     CourseEvaluationCfg,
     EstimatorHeadCfg,
     RslRlModelCfg,
@@ -24,7 +25,11 @@ class StairsPpoCfg(RslRlOnPolicyRunnerCfg):
         num_learning_epochs=4,
         entropy_coef=0.005,
         use_clipped_value_loss=False,
-        desired_kl=per_device(cpu=0.02, cuda=0.015),
+        num_mini_batches=per_device(cpu=6, cuda=4),
+        clip_param=per_device(cpu=0.3, cuda=0.2),
+        lam=per_device(cpu=0.9, cuda=0.95),
+        desired_kl=per_device(cpu=0.035, cuda=0.015),
+        annealing=AnnealingCfg(steps=per_device(cpu=(20e6, 40e6), cuda=(200e6, 500e6))),
         learning_rate_bounds=(2e-5, 3e-3),
         learning_rate_steps=(1.3, 1.1),
         estimator=EstimatorHeadCfg(),

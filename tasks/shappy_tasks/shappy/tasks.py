@@ -18,7 +18,7 @@ from shappy_terrains import FlatTerrainCfg, StairFlightCfg
 _PRETRAINED = Path(__file__).parent.parent / "pretrained"
 _TORSO = SceneEntityCfg("robot", body_names="base_link")
 _FLIGHT = StairFlightCfg(
-    step_height_range=(0.01, 0.12), num_steps_range=(4, 6), approach_range=(0.25, 0.55), landing_range=(0.3, 0.5)
+    step_height_range=(0.01, 0.11), num_steps_range=(4, 6), approach_range=(0.25, 0.55), landing_range=(0.3, 0.5)
 )
 
 
@@ -28,11 +28,11 @@ class StairsSceneCfg(InteractiveSceneCfg):
     robot = PUPPER_V3_CFG
     terrain = TerrainGeneratorCfg(
         sub_terrains={
-            "stairs": _FLIGHT.replace(proportion=0.6, step_width_range=(0.065, 0.11)),
-            "wide_stairs": _FLIGHT.replace(proportion=0.18, step_width_range=(0.11, 0.26)),
-            "flat": FlatTerrainCfg(proportion=0.22),
+            "stairs": _FLIGHT.replace(proportion=0.55, step_width_range=(0.065, 0.11)),
+            "wide_stairs": _FLIGHT.replace(proportion=0.15, step_width_range=(0.11, 0.26)),
+            "flat": FlatTerrainCfg(proportion=0.3),
         },
-        num_rows=23,  # a row every 5 mm
+        num_rows=21,  # a row every 5 mm
         num_cols=100,
         max_init_terrain_level=0,
     )

@@ -1,0 +1,24 @@
+import pytest
+import torch
+
+import shappy_tasks  # noqa: F401  (registers the tasks, courses and the Pupper's controller)
+from helpers import cli
+
+# The tests' batches are too small to share out, and one thread keeps them steady on a busy machine.
+torch.set_num_threads(1)
+
+
+@pytest.fixture(params=["mujoco", "warp"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory):
+    """A short run with a history and an action scale that are not the task's defaults. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("runs") / "short"
+    overrides = ["env.observations.policy.history_length=3", "env.actions.joint_pos.scale=0.5"]
+    small = ["agent.save_interval=1", "agent.evaluation.trials=2", "agent.actor.hidden_dims=[32, 16]"]
+    options = ["--num_envs", 24, "--max_iterations", 3, "--device", "cpu", "--log_dir", folder]
+    assert cli("train", "--task", "Shappy-Stairs-Blind-v0", *options, *overrides, *small) == 0
+    return folder

@@ -1,0 +1,104 @@
+"""Configs and shortcuts that several test files use."""
+
+import json
+from pathlib import Path
+
+import mujoco
+import pytest
+import torch
+
+from shappy_lab import mdp
+from shappy_lab.cli import main
+from shappy_lab.config import resolve_for_device
+from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.managers import ObservationGroupCfg
+from shappy_lab.rl.runs import Setup
+from shappy_lab.scene import TerrainGeneratorCfg
+from shappy_lab.scene.model import build_spec, compile_spec
+from shappy_terrains import StairFlightCfg
+
+ROOT = Path(__file__).parent.parent
+BLIND = "Shappy-Stairs-Blind-v0"
+
+
+def shared_file(name):
+    """A third-party reference file from beside the checkout. The test is skipped without it."""
+    path = ROOT.parent / "shared" / name
+    if not path.is_file():
+        pytest.skip(f"{name} is not available")
+    return path
+
+
+def shared_policy(name):
+    return json.loads(shared_file(f"policies/{name}.json").read_text())
+
+
+def cli(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def task_setup(task=BLIND, num_envs=4, backend="mujoco"):
+    setup = Setup.of_task(task)
+    setup.env.scene.num_envs, setup.env.sim.device, setup.env.sim.backend = num_envs, "cpu", backend
+    resolve_for_device(setup.env, "cpu")
+    resolve_for_device(setup.agent, "cpu")
+    return setup
+
+
+def plain_cfg(num_envs=2, backend="mujoco", terrain=None):
+    """Shappy on flat ground, told to stand, with no noise, delay, randomisation or curriculum."""
+    cfg = task_setup(BLIND, num_envs, backend).env
+    cfg.sim.dt, cfg.decimation = 0.004, 5
+    cfg.scene.terrain = terrain or TerrainGeneratorCfg()
+    cfg.events, cfg.curriculum, cfg.commands = {}, {}, {"base_velocity": mdp.VelocityCommandCfg()}
+    cfg.actions.joint_pos.delay_range_s = (0.0, 0.0)
+    policy = cfg.observations.policy
+    policy.enable_corruption = False
+    policy.base_ang_vel.delay_range = policy.projected_gravity.delay_range = (0, 0)
+    return cfg
+
+
+def flight(rise, **settings):
+    """A field whose only tile has the course's geometry."""
+    return TerrainGeneratorCfg(sub_terrains={"stairs": StairFlightCfg(step_height_range=(rise, rise))}, **settings)
+
+
+def group(history_length=None, history_layout="by_term", enable_corruption=False, **terms):
+    cfg = ObservationGroupCfg(enable_corruption, history_length=history_length, history_layout=history_layout)
+    for name, term in terms.items():
+        setattr(cfg, name, term)
+    return cfg
+
+
+def run(env, steps, action=0.0):
+    """Step with one action, and return the last step's results."""
+    for _ in range(steps):
+        result = env.step(torch.zeros(env.num_envs, env.num_actions) + action)
+    return result
+
+
+def wiggle(env, step):
+    """A trot-like action that depends on the step alone."""
+    phase = 0.3 * step + torch.pi * torch.tensor([0, 1, 1, 0]).repeat_interleave(3)
+    return (torch.tensor([0.2, 0, 0.5, -0.2, 0, -0.5] * 2) * phase.sin()).repeat(env.num_envs, 1)
+
+
+def place(env, position, quat=(1.0, 0.0, 0.0, 0.0)):
+    """Move the torsos, and bring `data` up to date."""
+    env.sim.qpos[:, :3], env.sim.qpos[:, 3:7] = torch.as_tensor(position), torch.as_tensor(quat)
+    env.sim.refresh()
+    env.scene.update()
+
+
+def plain_mujoco(env, index):
+    """One world, compiled by itself with its tile as ordinary static geoms."""
+    scene, tile = env.cfg.scene, env.scene.terrain.tiles[env.scene.terrain.tile_ids[index]]
+    model = compile_spec(build_spec(scene.robot, scene.terrain, env.cfg.sim, tile.boxes, tile.floor))
+    data = mujoco.MjData(model)
+    data.qpos[:] = env.sim.qpos[index].numpy()
+    mujoco.mj_forward(model, data)
+    return model, data
+
+
+def make(cfg):
+    return ManagerBasedRLEnv(cfg)
