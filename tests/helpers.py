@@ -4,20 +4,24 @@ import json
 from pathlib import Path
 
 import mujoco
+import numpy as np
 import pytest
 import torch
 
 from shappy_lab import mdp
 from shappy_lab.cli import main
 from shappy_lab.config import resolve_for_device
-from shappy_lab.envs import ManagerBasedRLEnv
-from shappy_lab.managers import ObservationGroupCfg
+from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
+from shappy_lab.managers import ObservationGroupCfg, ObservationTermCfg
 from shappy_lab.rl.runs import Setup
-from shappy_lab.scene import TerrainGeneratorCfg
+from shappy_lab.scene import ActuatorCfg, ArticulationCfg, TerrainGeneratorCfg
 from shappy_lab.scene.model import build_spec, compile_spec
 from shappy_terrains import StairFlightCfg
 
 ROOT = Path(__file__).parent.parent
+BALL = """<mujoco><worldbody><body><freejoint/><geom name="foot" group="3" size="0.02" mass="0.5"/>
+<body><joint name="spin"/><inertial pos="0 0 0" mass="0.01" diaginertia="1e-4 1e-4 1e-4"/></body>
+</body></worldbody></mujoco>"""
 BLIND = "Shappy-Stairs-Blind-v0"
 
 
@@ -102,3 +106,22 @@ def plain_mujoco(env, index):
 
 def make(cfg):
     return ManagerBasedRLEnv(cfg)
+
+
+def ray_heights(env, index, points):
+    model, data = plain_mujoco(env, index)
+    ground, down = np.array([1, 0, 0, 0, 0, 0], dtype=np.uint8), np.array([0.0, 0, -1])
+    return [
+        9 - mujoco.mj_ray(model, data, np.array([x, y, 9.0]), down, ground, 1, -1, None) for x, y, *_ in points.tolist()
+    ]
+
+
+def ball_cfg(folder, num_envs, backend, terrain):
+    """A foot-sized ball as the robot."""
+    (folder / "ball.xml").write_text(BALL)
+    cfg = ManagerBasedRLEnvCfg(actions={"spin": mdp.JointPositionActionCfg()})
+    cfg.observations = {"policy": group(angle=ObservationTermCfg(mdp.joint_pos))}
+    motor = ActuatorCfg(stiffness=0.01, damping=0.001, effort_limit=1.0)
+    cfg.scene.robot = ArticulationCfg(folder / "ball.xml", actuators={"all": motor}, feet="foot")
+    cfg.scene.num_envs, cfg.scene.terrain, cfg.sim.device, cfg.sim.backend = num_envs, terrain, "cpu", backend
+    return cfg

@@ -86,7 +86,10 @@ def test_an_override_changes_one_value_in_place():
         ("env.scene.num_envs=100000000", "env.scene.num_envs"),
         ("env.rewards.progress.weight=.nan", "not a number"),
         ("env.rewards.progress=3", "must be a RewardTermCfg or None"),
-        ("env.rewards.progress.params.speed=1", "unknown parameter 'speed'.*command_name, min_speed, asset_cfg"),
+        (
+            "env.rewards.progress.params.speed=1",
+            "unknown parameter 'speed'.*command_name, enough, min_speed, asset_cfg",
+        ),
         (
             "env.rewards.progress.params.command_name=walk",
             "env.rewards.progress: unknown command 'walk'.*base_velocity",

@@ -2,18 +2,17 @@ import pytest
 import torch
 
 from helpers import make, run, task_setup
-from shappy_lab.envs import list_tasks
 from shappy_lab.rotations import quat_from_euler_xyz, rotate_xy
 
-STAIR_TASKS = [task.id for task in list_tasks() if "Stairs" in task.id]
+STAIR_TASKS = ["Shappy-Stairs-Blind-v0"]
 
 
 def ghost_env(task, num_envs):
     """The task without physics, so that a test can move the robots by hand."""
     cfg = task_setup(task, num_envs).env
-    cfg.events.push = cfg.rewards = cfg.curriculum.penalties = cfg.observations.critic = cfg.observations.estimates = (
-        None
-    )
+    cfg.events.push = cfg.rewards = cfg.curriculum.penalties = cfg.curriculum.motor_penalties = (
+        cfg.observations.critic
+    ) = cfg.observations.estimates = None
     env = make(cfg)
     env.sim.step = env.sim.refresh
     return env

@@ -8,7 +8,7 @@ import torch
 
 from helpers import BLIND, cli, shared_file, task_setup
 from shappy_lab.evaluation import monitor
-from shappy_lab.evaluation.course import PROTOCOLS, Case, Draws, get_course
+from shappy_lab.evaluation.course import PROTOCOLS, Case, Draws, Selection, get_course
 from shappy_lab.evaluation.env_rig import EnvRig
 from shappy_lab.evaluation.evaluate import evaluate, rig_for_file, rig_for_policy
 from shappy_lab.evaluation.rig import Reading
@@ -22,7 +22,7 @@ STRICT, STANDARD = PROTOCOLS["strict"], PROTOCOLS["standard"]
 
 
 def row_of(rig, protocol, rise, trials, tread=0.08, seed=0):
-    return next(evaluate(rig, get_course("stairs"), [Case(rise, tread, 0.5)], protocol, trials, seed))
+    return next(evaluate(rig, get_course("stairs")(rig.layout), [Case(rise, tread, 0.5)], protocol, trials, seed))
 
 
 def linear_document(weights=None, history=1, **changes):
@@ -82,7 +82,7 @@ def pretrained():
 
 @pytest.mark.parametrize("rig_of", [rig_for_policy, EnvRig], ids=["plain", "training simulator"])
 def test_trial_k_is_the_same_whatever_the_trial_count(pretrained, rig_of):
-    rig, course = rig_of(pretrained, STRICT), get_course("stairs")
+    rig, course = rig_of(pretrained, STRICT), get_course("stairs")(pretrained.env.scene.robot.layout)
     few, many = (run_trials(rig, course, Case(0.04, 0.08, 0.5), STRICT, count, seed=1) for count in (3, 70))
     for one, same in zip(few, many, strict=False):
         assert (one.outcome, one.seconds, one.rms_torque.tolist()) == (
@@ -137,7 +137,7 @@ class ScriptedRig:
 
 def test_the_judge_tells_the_five_outcomes_apart_and_measures_every_physics_step(pretrained):
     rig, case = ScriptedRig(pretrained.env.scene.robot.layout), Case(0.04, 0.08, 0.5)
-    row = summarise(run_trials(rig, get_course("stairs"), case, STANDARD, 7, 0), case, rig)
+    row = summarise(run_trials(rig, get_course("stairs")(rig.layout), case, STANDARD, 7, 0), case, rig)
     assert row["outcomes"] == ["crossed", "fell", "stalled_before", "stalled_on", "left_lane", "stalled_on", "fell"]
     measures = [
         row[key]
@@ -209,8 +209,8 @@ def test_evaluate_compares_policies_and_seeds_in_json_and_one_page(tmp_path, cap
 
 
 def test_the_joystick_course_measures_tracking_errors(pretrained):
-    course = get_course("joystick")
-    cases = [case for case in course.cases((), (), ()) if case in (Case(), Case(speed=0.375), Case(yaw_rate=-1.0))]
+    course = get_course("joystick")(pretrained.env.scene.robot.layout)
+    cases = [case for case in course.cases(Selection()) if case in (Case(), Case(speed=0.375), Case(yaw_rate=-1.0))]
     rows = list(evaluate(rig_for_policy(pretrained, STANDARD), course, cases, STANDARD, 3, 0))
     assert len(rows) == 3
     assert all(row["crossed"] == 3 and row["velocity_error"] < 0.1 and row["yaw_rate_error"] < 0.2 for row in rows)
@@ -225,7 +225,7 @@ def test_evaluate_refuses_centimetres_and_will_not_write_over_its_input(tmp_path
 def scripted_row(crossed, stalled_before=0):
     measures = dict.fromkeys(("hottest_joint_rms_torque", "peak_downward_speed", "front_swing_height"))
     counts = {"crossed": crossed, "stalled_before": stalled_before, "crossed_interval": wilson_interval(crossed, 40)}
-    return {"rise": 0.04, "trials": 40, **counts, **measures}
+    return {"label": "4 cm", "trials": 40, **counts, **measures}
 
 
 def test_training_keeps_the_best_checkpoint_and_says_when_climbing_collapses(tmp_path, monkeypatch, caplog):

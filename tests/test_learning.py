@@ -98,7 +98,7 @@ def test_before_an_update_the_stored_rollout_replays_with_its_recorded_probabili
 
 def test_the_update_reads_nothing_back_from_the_device():
     setup = task_setup(num_envs=8)
-    setup.agent.algorithm.value_heads = ValueHeadsCfg({"task": 1.0, "style": 1.0}, per_terrain=True)
+    setup.agent.algorithm.value_heads = ValueHeadsCfg({"task": 1.0, "style": 1.0, "motor": 1.0}, per_terrain=True)
     setup.agent.algorithm.symmetry.use_data_augmentation = True
     runner = Runner(make(setup.env), setup.agent)
     collect(runner)
@@ -118,7 +118,7 @@ def follows_cue(env):
     return -(env.action_manager.action[:, 0] - cue(env)[:, 0]).square()
 
 
-def toy_runner(rewards=None, terrain=None, **algorithm):
+def toy_runner(rewards=None, terrain=None, constraints=None, **algorithm):
     """A one-step problem on the real machinery, with the physics switched off."""
     cfg = plain_cfg(64, terrain=terrain)
     cfg.commands = {"base_velocity": mdp.UniformVelocityCommandCfg(resampling_time_range=(0.02, 0.02))}
@@ -129,7 +129,7 @@ def toy_runner(rewards=None, terrain=None, **algorithm):
         "estimates": group(product=ObservationTermCfg(lambda env: cue(env)[:, 1:].prod(1, True))),
     }
     cfg.rewards, cfg.terminations = rewards or {"follow": RewardTermCfg(follows_cue, {}, 50.0)}, None
-    env = make(cfg)
+    env = make(cfg.replace(constraints=constraints))
     env.sim.step = env.sim.refresh = lambda: None
     return Runner(
         env, small_agent(gamma=0.0, learning_rate=3e-3, schedule="fixed", use_clipped_value_loss=False, **algorithm)
@@ -171,11 +171,11 @@ def test_symmetry_keeps_a_policy_symmetric_under_a_lopsided_reward(symmetry):
 
 def test_reward_group_heads_standardise_each_group():
     env = make(task_setup().env)
-    heads = ValueHeads(ValueHeadsCfg({"task": 1.0, "style": 1.0}), env)
-    advantages = torch.tensor([[1.0, 300.0], [2.0, 100.0], [3.0, 200.0]])[:, None]
-    for scale in (1.0, torch.tensor([1000.0, 0.01])):
+    heads = ValueHeads(ValueHeadsCfg({"task": 1.0, "style": 1.0, "motor": 1.0}), env)
+    advantages = torch.tensor([[1.0, 300.0, 0.0], [2.0, 100.0, 0.0], [3.0, 200.0, 0.0]])[:, None]
+    for scale in (1.0, torch.tensor([1000.0, 0.01, 1.0])):
         assert heads.combine(advantages * scale).flatten().tolist() == pytest.approx([0, -1, 1], abs=1e-5)
-    with pytest.raises(ConfigError, match="each of the task's reward groups: task, style"):
+    with pytest.raises(ConfigError, match="each of the task's reward groups: task, style, motor"):
         ValueHeads(ValueHeadsCfg({"task": 1.0}), env)
 
 

@@ -53,6 +53,7 @@ def test_added_mass_is_carried_by_the_feet(backend, mode):
 def test_each_world_derives_its_constants_from_its_own_mass(backend):
     env = make(with_event(backend, mdp.randomize_rigid_body_mass, mass_distribution_params=(0.5, 2), operation="scale"))
     env.reset()
+    run(env, 1)
     masses = env.sim.field("body_mass").sum(dim=1)
     assert masses[0] != masses[1]
     np.testing.assert_allclose(env.sim.field("body_subtreemass")[:, 1], masses, rtol=1e-5)

@@ -11,7 +11,14 @@ import torch
 from helpers import flight, make, place, plain_cfg, plain_mujoco, run, task_setup, wiggle
 from shappy_lab import mdp
 from shappy_lab.errors import ConfigError
-from shappy_lab.managers import EventTermCfg, ObservationTermCfg, RewardTermCfg, SceneEntityCfg, TerminationTermCfg
+from shappy_lab.managers import (
+    ConstraintTermCfg,
+    EventTermCfg,
+    ObservationTermCfg,
+    RewardTermCfg,
+    SceneEntityCfg,
+    TerminationTermCfg,
+)
 from shappy_lab.mdp.mirror import action_mirror, group_mirror
 
 FEET = SceneEntityCfg("contact_forces", body_names="foot_.*")
@@ -23,6 +30,7 @@ SAMPLE_PARAMETERS = {
     "pose_range": {"x": (0, 0.1)},
     "velocity_range": {"roll": (0, 0.1)},
     "com_range": {"x": (0, 0.01)},
+    "count": 2,
     "operation": "scale",
     "hard": (0.01, 0.9, 0.95, 0.001),
     "soft": (0.02, 0.5, 0.95, 0.01),
@@ -49,6 +57,8 @@ def test_every_shipped_term_runs_and_passes_the_capture_check():
         "observations": (vars(cfg.observations.critic), ObservationTermCfg),
         "events": (cfg.events, lambda term, params: EventTermCfg(term, params, "reset")),
     }
+    cfg.constraints = {}
+    families["constraints"] = (cfg.constraints, ConstraintTermCfg)
     families["randomization"] = families["events"]
     for name in mdp.__all__:
         term = getattr(mdp, name)
@@ -108,11 +118,17 @@ def test_progress_on_a_lane_counts_only_speed_along_it():
 
 def test_overheating_forgives_a_short_peak_and_not_a_lasting_load():
     cfg = plain_cfg(1)
-    cfg.rewards = {"heat": RewardTermCfg(mdp.motor_overheating, {"rated_torque": 1.0, "time_constant": 0.5}, 1.0)}
+    cfg.rewards = {
+        "heat": RewardTermCfg(mdp.motor_overheating, {"rated_torque": 1.0, "time_constant": 0.5, "onset": 1.0}, 1.0)
+    }
     env = make(cfg)
     env.scene.robot.data.mean_square_torque[0, 2] = 4.0
     values = [env.reward_manager.terms["heat"]().item() for _ in range(300)]
-    assert values[:7] == [0] * 7 and values[-1] == pytest.approx(3.0, abs=1e-3)
+    assert (
+        values[:7] == [0] * 7
+        and values[-1] == pytest.approx(2 * 3.0 - 1, abs=1e-3)
+        and values[9] == pytest.approx((3 - 4 * 0.96**10) ** 2, abs=1e-5)
+    )
 
 
 def test_style_terms_are_scaled_near_steps_and_height_is_relative_to_the_ground():

@@ -10,7 +10,7 @@ from shappy_lab.cli.deferred import import_rsl_rl_without_wandb
 from shappy_lab.errors import ShappyError
 
 # A command's module imports the simulator and the learner only inside `run`, so that `--help` answers at once.
-COMMANDS = ("list_envs", "train", "play", "evaluate", "export")
+COMMANDS = ("list_envs", "train", "play", "evaluate", "export", "draw_terrain")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -31,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from shappy_lab.envs.registry import load_task_file, load_task_packages
 
-        if command != "list_envs":
+        if command not in ("list_envs", "draw_terrain"):
             import_rsl_rl_without_wandb()
         load_task_packages()
         for path in args.task_file:

@@ -14,10 +14,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--policy", nargs="+", action="extend", default=[], type=Path, metavar="FILE.json", help="a controller's file")
     add("--task", metavar="ID", help="with --checkpoint pretrained")
     add("--controller", default="pupper", metavar="NAME", help="whose format --policy is in (default: pupper)")
-    add("--course", default="stairs", metavar="NAME", help="stairs (default) or joystick")
+    add(
+        "--course", default="stairs", metavar="NAME", help="stairs (default), joystick, mix, legged_gym, parkour, field"
+    )
     add("--rise", nargs="+", type=float, default=[], metavar="M", help="in m (default: 0.02 to 0.10)")
     add("--tread", nargs="+", type=arguments.positive, default=[], metavar="M", help="in m (default: 0.08)")
     add("--speed", nargs="+", type=arguments.positive, default=[], metavar="V", help="in m/s (default: 0.5)")
+    add("--level", nargs="+", type=int, default=[], metavar="L", help="on a course of terrain kinds, from 0")
     add("--trials", type=arguments.count, default=300, metavar="N", help="for each row (default: 300)")
     add("--seed", nargs="+", type=arguments.seed, default=[0], metavar="N")
     add("--protocol", choices=["standard", "strict"], default="standard")
@@ -44,37 +47,45 @@ def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from shappy_lab.evaluation import table
-    from shappy_lab.evaluation.course import PROTOCOLS, get_course
+    from shappy_lab.evaluation.course import PROTOCOLS, Course, Selection, get_course
     from shappy_lab.evaluation.evaluate import evaluate, rig_for_file, rig_for_policy
     from shappy_lab.evaluation.report import write_report
+    from shappy_lab.evaluation.rig import Rig
     from shappy_lab.files import write_json
     from shappy_lab.rl.trained import TrainedPolicy
 
     if not args.checkpoint and not args.policy:
         raise ShappyError("name what to evaluate, with --checkpoint RUN or --policy FILE.json")
-    course, protocol = get_course(args.course), PROTOCOLS[args.protocol]
-    cases = course.cases(args.rise, args.tread, args.speed)
-    rigs, checkpoints = {}, []
+    course_class, protocol = get_course(args.course), PROTOCOLS[args.protocol]
+    subjects: dict[str, tuple[Rig, Course]] = {}
+    checkpoints = []
     for name in args.checkpoint:
         policy = TrainedPolicy.load(name, args.task if name == "pretrained" or len(args.checkpoint) == 1 else None)
         assert policy.checkpoint is not None
         checkpoints.append(policy.checkpoint)
-        rigs[f"pretrained {args.task}" if name == "pretrained" else str(policy.checkpoint)] = rig_for_policy(
-            policy, protocol
+        rig, label = (
+            rig_for_policy(policy, protocol),
+            f"pretrained {args.task}" if name == "pretrained" else policy.checkpoint,
         )
-    rigs |= {str(path): rig_for_file(path, args.controller, protocol) for path in args.policy}
+        subjects[str(label)] = rig, course_class(rig.layout, policy.env.cfg.scene.terrain)
+    for path in args.policy:
+        rig = rig_for_file(path, args.controller, protocol)
+        subjects[str(path)] = rig, course_class(rig.layout)
+    selection = Selection(args.rise, args.tread, args.speed, args.level)
+    cases = {label: course.cases(selection) for label, (_, course) in subjects.items()}
     data, page = _output_paths(args, checkpoints)
 
     rows = (
         {"policy": label} | row
-        for label, rig in rigs.items()
+        for label, (rig, course) in subjects.items()
         for seed in args.seed
-        for row in evaluate(rig, course, cases, protocol, args.trials, seed)
+        for row in evaluate(rig, course, cases[label], protocol, args.trials, seed)
     )
-    results = list(tqdm(rows, total=len(rigs) * len(args.seed) * len(cases), unit="row", leave=False, disable=None))
+    total = len(args.seed) * sum(map(len, cases.values()))
+    results = list(tqdm(rows, total=total, unit="row", leave=False, disable=None))
     for label, own in table.series(results).items():
         headings, cells = table.cells(own)
-        print(f"{label}\n{course.name} course, {protocol.name} protocol, judged in {own[0]['simulator']}")
+        print(f"{label}\n{args.course} course, {protocol.name} protocol, judged in {own[0]['simulator']}")
         print(tabulate(cells, headings, disable_numparse=True, stralign="right"), end="\n\n")
     write_json(data, {"results": results})
     write_report(page, results)

@@ -13,6 +13,7 @@ import filelock
 
 from shappy_lab.config import apply_override, resolve_for_device, validate
 from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.envs.preflight import preflight
 from shappy_lab.envs.registry import DEFAULT_AGENT
 from shappy_lab.errors import ShappyError
 from shappy_lab.evaluation.monitor import CourseMonitor
@@ -114,6 +115,8 @@ def train(args: argparse.Namespace) -> None:
     sim = setup.env.sim.replace(compile=_should_compile(setup, iterations, seconds))
     env = ManagerBasedRLEnv(setup.env.replace(sim=sim))
     runner = Runner(env, setup.agent)
+    if not args.resume:
+        preflight(env)
     if checkpoint is not None:
         (runner.resume if args.resume else runner.start_from)(checkpoint)
     monitor = None if setup.agent.evaluation is None else CourseMonitor(setup, setup.agent.evaluation)

@@ -3,15 +3,16 @@
 from typing import Any
 
 from shappy_lab.config import to_data
+from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.managers import SceneEntityCfg
 from shappy_lab.managers.observation import ObservationChannel
-from shappy_lab.mdp import JointPositionAction
+from shappy_lab.mdp import JointPositionAction, VelocityCommand
 from shappy_lab.rl.trained import TrainedPolicy
 from shappy_lab.tensors import index_list
 
 
-def _describe_term(name: str, channel: ObservationChannel, joint_names: list[str]) -> dict[str, Any]:
-    cfg, params = channel.term.cfg, channel.term.params
+def _describe_term(name: str, channel: ObservationChannel, env: ManagerBasedRLEnv) -> dict[str, Any]:
+    cfg, params, joint_names = channel.term.cfg, channel.term.params, env.scene.robot.joint_names
     description = {
         "name": name,
         "func": to_data(cfg.func, "func"),
@@ -22,6 +23,9 @@ def _describe_term(name: str, channel: ObservationChannel, joint_names: list[str
         "frames": channel.frames,
         "history_fill": to_data(channel.fill),
     }
+    if "command_name" in params:
+        command = env.command_manager.get_term(str(params["command_name"]))
+        description["command"] = "velocity" if isinstance(command, VelocityCommand) else type(command).__name__
     if isinstance(params.get("asset_cfg"), SceneEntityCfg) and description["func"].startswith("shappy_lab.joint_"):
         chosen = index_list(params["asset_cfg"].joint_ids, len(joint_names))
         description["joint_names"] = [joint_names[joint] for joint in chosen]
@@ -49,7 +53,7 @@ def describe(policy: TrainedPolicy) -> dict[str, Any]:
     observations = []
     for name in policy.actor.obs_groups:
         group = env.observation_manager.groups[name]
-        terms = [_describe_term(term, channel, layout.joint_names) for term, channel in group.channels.items()]
+        terms = [_describe_term(term, channel, env) for term, channel in group.channels.items()]
         observations.append({"name": name, "history_layout": group.cfg.history_layout, "terms": terms})
     return {
         "task": policy.setup.task,

@@ -19,6 +19,10 @@ class ManagerBasedRLEnvCfg(Cfg):
     decimation: Annotated[int, Field(gt=0, le=1000)] = 5
     """Physics steps in a control step."""
     episode_length_s: Positive = 20.0
+    is_finite_horizon: bool = False
+    """The time limit is part of the problem, so the learner counts no reward beyond a time-out."""
+    only_positive_rewards: bool = False
+    """Floor each step's reward at 0, as legged_gym does. Under the floor all behaviours tie, so its share is logged."""
     action_limit: Positive = 100.0
     """Actions are clipped to ± this before anything else sees them."""
     compute_final_obs: bool = False
@@ -30,5 +34,6 @@ class ManagerBasedRLEnvCfg(Cfg):
     commands: Any = None
     rewards: Any = None
     terminations: Any = None
+    constraints: Any = None
     events: Any = None
     curriculum: Any = None

@@ -66,6 +66,7 @@ class ManagerBasedRLEnv:
         self.action_manager = managers.ActionManager(cfg.actions, self)
         self.event_manager = managers.EventManager(cfg.events, self)
         self.termination_manager = managers.TerminationManager(cfg.terminations, self)
+        self.constraint_manager = managers.ConstraintManager(cfg.constraints, self)
         self.reward_manager = managers.RewardManager(cfg.rewards, self)
         self.observation_manager = managers.ObservationManager(cfg.observations, self)
         self.curriculum_manager = managers.CurriculumManager(cfg.curriculum, self)
@@ -74,6 +75,7 @@ class ManagerBasedRLEnv:
             self.action_manager,
             self.command_manager,
             self.termination_manager,
+            self.constraint_manager,
             self.reward_manager,
             self.observation_manager,
             self.curriculum_manager,
@@ -140,7 +142,9 @@ class ManagerBasedRLEnv:
             self.sim.refresh()
             observe()
             ended = self.termination_manager
-            extras = {"final_obs": copy.deepcopy(self._final_obs)} if self._final_obs else {}
+            extras: dict[str, Any] = {"final_obs": copy.deepcopy(self._final_obs)} if self._final_obs else {}
+            if self.constraint_manager.terms:
+                extras["termination_probability"] = self.constraint_manager.termination_probability.clone()
             return (
                 self.get_observations(),
                 self.reward_buf.clone(),
@@ -151,6 +155,7 @@ class ManagerBasedRLEnv:
 
     def _act(self) -> None:
         self.sim.quarantine()
+        self.scene.terrain.fill_slots()
         self.action_manager.apply(self._actions)
         self.scene.robot.limit_power()
 
@@ -162,6 +167,7 @@ class ManagerBasedRLEnv:
         self.scene.update()
         self.command_manager.record_step()
         self.reset_buf.copy_(self.termination_manager.compute())
+        self.constraint_manager.compute()
         self.reward_buf.copy_(self.reward_manager.compute())
         if self._final_obs:
             for name, value in self.observation_manager.peek().items():

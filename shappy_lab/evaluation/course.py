@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from shappy_lab.deploy.controllers import Floats
 from shappy_lab.errors import ShappyError, unknown_name
 from shappy_lab.scene import ArticulationCfg, TerrainGeneratorCfg, Tile
+from shappy_lab.scene.layout import RobotLayout
 from shappy_lab.sim import SimulationCfg
 
 
@@ -21,33 +23,64 @@ class Case:
     speed: float = 0.0
     lateral_speed: float = 0.0
     yaw_rate: float = 0.0
+    kind: str = ""
+    """On a course with several kinds of terrain: which, and at what level."""
+    level: int = 0
+
+    @property
+    def label(self) -> str:
+        return f"{self.kind} level {self.level}" if self.kind else f"{100 * self.rise:g} cm"
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which rows of a course are wanted. What is left empty takes the course's default."""
+
+    rises: Sequence[float] = ()
+    treads: Sequence[float] = ()
+    speeds: Sequence[float] = ()
+    levels: Sequence[int] = ()
+
+    def allow_only(self, course: str, *fields: str) -> None:
+        for name, values in vars(self).items():
+            if values and name not in fields:
+                raise ShappyError(f"the {course} course takes no {name}")
 
 
 class Course(ABC):
     name: str
-    time_limit: float
-    """Seconds from the command. On a tile with no finish, a robot that is still up by then has crossed."""
+    variants = 1
+    """How many different tiles a case has. Trial k runs on variant k modulo this."""
+
+    def __init__(self, robot: RobotLayout, field: TerrainGeneratorCfg | None = None) -> None:
+        """Fit the course to a robot. `field` is what its policy trained on, if that is known."""
+        self.robot, self.field = robot, field
 
     @abstractmethod
-    def cases(self, rises: Sequence[float], treads: Sequence[float], speeds: Sequence[float]) -> list[Case]:
-        """The rows for these settings. An empty sequence means the course's own default."""
+    def cases(self, selection: Selection) -> list[Case]: ...
 
     @abstractmethod
-    def tile(self, case: Case) -> Tile: ...
+    def tile(self, case: Case, variant: int) -> Tile: ...
+
+    @abstractmethod
+    def time_limit(self, case: Case, tile: Tile) -> float:
+        """Seconds from the command. On a tile with no finish, a robot that is still up by then has crossed."""
 
     def command(self, case: Case, position: Floats, heading: Floats) -> Floats:
         """The velocity command, (robots, 3), for robots at these poses."""
         return np.tile([case.speed, case.lateral_speed, case.yaw_rate], (len(heading), 1))
 
 
-COURSES: dict[str, Course] = {}
+C = TypeVar("C", bound=type[Course])
+COURSES: dict[str, type[Course]] = {}
 
 
-def register_course(course: Course) -> None:
+def register_course(course: C) -> C:
     COURSES[course.name] = course
+    return course
 
 
-def get_course(name: str) -> Course:
+def get_course(name: str) -> type[Course]:
     if name not in COURSES:
         raise ShappyError(unknown_name("course", name, COURSES))
     return COURSES[name]
@@ -103,7 +136,7 @@ class Draws:
 
     @staticmethod
     def of(seed: int, trials: range, time_limit: float) -> "Draws":
-        count = int(time_limit / _KICK_INTERVAL[0])
+        count = max(1, int(time_limit / _KICK_INTERVAL[0]))
         shares = np.stack([np.random.default_rng([seed, trial]).random((1 + count, 3)) for trial in trials])
         offset, yaw, friction = (2 * shares[:, 0] - 1).T
         times = np.interp(shares[:, 1:, 0], (0, 1), _KICK_INTERVAL).cumsum(axis=1)

@@ -1,5 +1,7 @@
 """A policy that the robot cannot run, on the same course in the training environment, with the protocol's physics."""
 
+import re
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,7 +11,6 @@ from shappy_lab.config import configclass
 from shappy_lab.config.classes import children
 from shappy_lab.deploy.controllers import Floats, Ids
 from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
-from shappy_lab.errors import ShappyError
 from shappy_lab.evaluation.course import Draws, Protocol
 from shappy_lab.evaluation.rig import Reading
 from shappy_lab.managers import ObservationTermCfg
@@ -33,30 +34,25 @@ class _GivenTileCfg(SubTerrainCfg):
 
 class EnvRig:
     simulator = "the training simulator"
-    batch_size = 50
-    """Always this many worlds, so that a trial is the same however many there are."""
     fade_seconds = 1.0
 
-    def __init__(self, policy: TrainedPolicy, protocol: Protocol) -> None:
+    def __init__(self, policy: TrainedPolicy, protocol: Protocol, batch_size: int = 50) -> None:
+        self.batch_size = batch_size
+        """Always this many worlds, so that a trial is the same however many there are."""
         self._policy, self._protocol = policy, protocol
         self.layout, self.period = policy.env.scene.robot.layout, policy.env.step_dt
         self._tile: Tile | None = None
 
     def _cfg(self, tile: Tile) -> ManagerBasedRLEnvCfg:
-        """The run's config with the course's ground and commands, and without noise, delay or randomisation."""
+        """The run's config with the course's ground, and without noise, delay or randomisation."""
         cfg, protocol = self._policy.env.cfg.copy(), self._protocol
         cfg.sim = protocol.simulation()
         cfg.decimation = max(1, round(self.period / cfg.sim.dt))
         cfg.sim.dt = self.period / cfg.decimation
-        cfg.rewards = cfg.terminations = cfg.events = cfg.curriculum = None
+        cfg.rewards = cfg.constraints = cfg.terminations = cfg.events = cfg.curriculum = None
         cfg.scene.num_envs, cfg.scene.robot = self.batch_size, protocol.robot(cfg.scene.robot)
         cfg.scene.terrain = protocol.terrain().replace(sub_terrains={"course": _GivenTileCfg(tile=tile)})
-        feet = [self.layout.body_names[link] for link in self.layout.foot_ids]
-        cfg.scene.course_feet = ContactSensorCfg(body_names=feet)
-        commands = {name: term for name, term in children(cfg.commands).items() if term is not None}
-        if not commands or not all(isinstance(term, mdp.VelocityCommandCfg) for term in commands.values()):
-            raise ShappyError("a course steers by velocity commands, and this task is commanded in another way")
-        cfg.commands = {name: mdp.VelocityCommandCfg() for name in commands}
+        cfg.scene.course_feet = ContactSensorCfg(body_names=[re.escape(name) for name in self.layout.foot_names])
         for action in children(cfg.actions).values():
             if isinstance(action, mdp.JointPositionActionCfg):
                 action.delay_range_s = (protocol.action_delay, protocol.action_delay)
@@ -82,24 +78,20 @@ class EnvRig:
             if tile is not self._tile:
                 self._tile, self._env = tile, ManagerBasedRLEnv(self._cfg(tile))
             env, everyone = self._env, torch.ones(self.batch_size, dtype=torch.bool)
+            env.command_manager.course_velocity = torch.zeros(self.batch_size, 3)
             env.reset()
             env.sim.field("geom_friction")[:, env.scene.terrain.geoms, 0] = self._padded(draws.friction)[:, None]
-            poses = draws.start_poses(spawn_height(tile) + env.cfg.scene.robot.init_state.pos[2])
+            poses = draws.start_poses(spawn_height(tile) + self.layout.default_root_pos[2])
             env.scene.robot.write_root_pose_to_sim(self._padded(poses), everyone)
-            self._command(torch.zeros(self.batch_size, 3))
             for _ in range(round(_IDLE_SECONDS / self.period)):
                 env.step(torch.zeros(self.batch_size, env.num_actions))
             env.episode_length_buf.zero_()  # the policy starts now, with an empty history
             env.observation_manager.update(everyone)
         self._actor = Policy(self._policy.actor)
 
-    def _command(self, command: Tensor) -> None:
-        for name in self._env.command_manager.active_terms:
-            self._env.command_manager.get_command(name).copy_(command)
-
     def step(self, ids: Ids, command: Floats, fade: float, kick: Floats) -> Reading:
         env, robot = self._env, self._env.scene.robot
-        self._command(self._padded(command, ids))
+        env.command_manager.course_velocity = self._padded(command, ids)
         env.sim.qvel[:, :2] += self._padded(kick, ids)
         with torch.random.fork_rng():
             env.step(fade * self._actor(env.get_observations()))

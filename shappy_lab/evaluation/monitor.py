@@ -6,7 +6,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from shappy_lab.evaluation.course import PROTOCOLS, get_course
+from shappy_lab.evaluation.course import PROTOCOLS, Selection, get_course
 from shappy_lab.evaluation.evaluate import evaluate, rig_for_policy
 from shappy_lab.files import write_json
 from shappy_lab.rl.cfg import CourseEvaluationCfg
@@ -36,15 +36,14 @@ def is_best(entry: Entry, earlier: list[Entry]) -> bool:
 
 
 def alarms(entry: Entry, earlier: list[Entry]) -> list[str]:
-    """What has got worse at each rise, beyond sampling error, since the best result there."""
+    """What has got worse in each case, beyond sampling error, since the best result there."""
     found = []
-    rows = {row["rise"]: row for row in entry["results"]}
-    for rise, row in rows.items():
-        past = [(old, item["iteration"]) for item in earlier for old in item["results"] if old["rise"] == rise]
+    for row in entry["results"]:
+        place, trials = row["label"], row["trials"]
+        past = [(old, item["iteration"]) for item in earlier for old in item["results"] if old["label"] == place]
         if not past:
             continue
         best, when = max(past, key=lambda pair: pair[0]["crossed"])
-        place, trials = f"{100 * rise:g} cm", row["trials"]
         if row["crossed_interval"][1] < best["crossed_interval"][0]:
             found.append(
                 f"climbing has regressed at {place}: {row['crossed']} of {trials} crossed, "
@@ -59,25 +58,18 @@ def alarms(entry: Entry, earlier: list[Entry]) -> list[str]:
 
 class CourseMonitor:
     def __init__(self, setup: Setup, cfg: CourseEvaluationCfg) -> None:
-        self._cfg, self._course, self._protocol = cfg, get_course(cfg.course), PROTOCOLS[cfg.protocol]
-        self._cases = self._course.cases(sorted(cfg.rises), (), ())
-        self._settings = {
-            "course": cfg.course,
-            "protocol": cfg.protocol,
-            "rises": sorted(cfg.rises),
-            "trials": cfg.trials,
-        }
-        self._policy = TrainedPolicy.untrained(setup)
+        self._cfg, self._protocol, self._policy = cfg, PROTOCOLS[cfg.protocol], TrainedPolicy.untrained(setup)
+        self._course = get_course(cfg.course)(self._policy.env.scene.robot.layout, setup.env.scene.terrain)
+        self._cases = self._course.cases(Selection(rises=sorted(cfg.rises), levels=sorted(cfg.levels)))
+        self._settings = {key: value for key, value in vars(cfg).items() if key != "interval"}
 
     def _measure(self, runner: Runner) -> list[dict[str, Any]]:
         self._policy.actor.load_state_dict(runner.alg.get_policy().state_dict())
-        rig, rows = rig_for_policy(self._policy, self._protocol), []
-        for row in evaluate(rig, self._course, self._cases, self._protocol, self._cfg.trials, _SEED):
-            rows.append(
-                {key: value for key, value in row.items() if key not in ("gait", "outcomes", "joint_rms_torque")}
-            )
-            if not row["crossed"]:
-                break  # higher rises would only wait out the clock
+        rig, rows = rig_for_policy(self._policy, self._protocol), list[dict[str, Any]]()
+        # Once a kind has beaten every trial, its harder cases would only wait out the clock.
+        cases = (c for c in self._cases if all(row["crossed"] for row in rows if row["kind"] == c.kind))
+        for row in evaluate(rig, self._course, cases, self._protocol, self._cfg.trials, _SEED):
+            rows.append({key: row[key] for key in row if key not in ("gait", "outcomes", "joint_rms_torque")})
         return rows
 
     def __call__(self, runner: Runner, run: Run, last: bool) -> dict[str, float]:
@@ -91,7 +83,7 @@ class CourseMonitor:
         entry["best"] = best = iteration if is_best(entry, earlier) else earlier[-1]["best"]
         write_json(run.history_path, {"best": best, "evaluations": [*history["evaluations"], entry]})
 
-        counts = ", ".join(f"{row['crossed']} at {100 * row['rise']:g} cm" for row in rows)
+        counts = ", ".join(f"{row['crossed']} at {row['label']}" for row in rows)
         tqdm.write(f"Course at iteration {iteration}, crossed of {self._cfg.trials}: {counts}. Best: model_{best}.pt")
         for alarm in alarms(entry, earlier):
             logger.warning(alarm)
@@ -101,7 +93,5 @@ class CourseMonitor:
             values |= {
                 key: row[key] for key in ("hottest_joint_rms_torque", "peak_downward_speed", "front_swing_height")
             }
-            log |= {
-                f"Course/{key}/{100 * row['rise']:g}cm": value for key, value in values.items() if value is not None
-            }
+            log |= {f"Course/{key}/{row['label']}": value for key, value in values.items() if value is not None}
         return log

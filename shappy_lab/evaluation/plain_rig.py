@@ -22,7 +22,7 @@ class PlainRig:
     def __init__(self, replica: Replica, robot: ArticulationCfg, protocol: Protocol) -> None:
         self._replica, self._robot, self._protocol = replica, protocol.robot(robot), protocol
         self.period, self.fade_seconds = replica.period, replica.fade_seconds
-        self.layout = RobotLayout(self._robot, compile_spec(self._robot.load_spec()))
+        self.layout = RobotLayout.of(self._robot)
 
     def _build(self, tile: Tile) -> mujoco.MjModel:
         protocol = self._protocol
@@ -42,7 +42,7 @@ class PlainRig:
         self._batch = batch = Batch(model, count, torch.get_num_threads())
         self._geom_pos = batch.bind("geom_xpos")
         batch.expand("geom_friction")[:, FLOOR_GEOM : FLOOR_GEOM + 1 + len(tile.boxes), 0] = draws.friction[:, None]
-        batch.qpos[:, :7] = draws.start_poses(spawn_height(tile) + self._robot.init_state.pos[2])
+        batch.qpos[:, :7] = draws.start_poses(spawn_height(tile) + self.layout.default_root_pos[2])
         batch.qpos[:, self.layout.qpos_ids] = batch.ctrl[:] = replica.default_pose
         self._set_gains(*replica.idle_gains)
         batch.step(nstep=round(replica.idle_seconds / model.opt.timestep))

@@ -1,12 +1,19 @@
 """The report's figures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from shappy_lab.evaluation.table import Row, has_obstacles, series
+from shappy_lab.evaluation.table import Row, has_kinds, has_stairs, series
+
+Axis = tuple[str, Callable[[Row], Any]]
+_RISE: Axis = ("rise (cm)", lambda row: 100 * row["rise"])
+_TREAD: Axis = ("tread (mm)", lambda row: 1000 * row["tread"])
+_LEVEL: Axis = ("level", lambda row: row["level"])
+_KIND: Axis = ("", lambda row: row["kind"])
 
 
 def _axes(width: float = 7.0, height: float = 3.6) -> tuple[Figure, Axes]:
@@ -41,19 +48,19 @@ def crossings(runs: dict[str, list[Row]]) -> Figure:
     return figure
 
 
-def rise_tread_map(rows: list[Row]) -> Figure:
-    rises, treads = sorted({row["rise"] for row in rows}), sorted({row["tread"] for row in rows})
-    totals = np.zeros((2, len(treads), len(rises)))
+def crossing_map(rows: list[Row], across: Axis, up: Axis) -> Figure:
+    xs, ys = (sorted({value(row) for row in rows}) for _, value in (across, up))
+    totals = np.zeros((2, len(ys), len(xs)))
     for row in rows:
-        totals[:, treads.index(row["tread"]), rises.index(row["rise"])] += row["crossed"], row["trials"]
-    shares = 100 * totals[0] / np.maximum(totals[1], 1)
-    figure, axes = _axes(7.0, 1.0 + 0.45 * len(treads))
+        totals[:, ys.index(up[1](row)), xs.index(across[1](row))] += row["crossed"], row["trials"]
+    shares = np.ma.masked_where(totals[1] == 0, 100 * totals[0] / np.maximum(totals[1], 1))
+    figure, axes = _axes(7.0, 1.0 + 0.45 * len(ys))
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, origin="lower", aspect="auto")
-    for (tread, rise), share in np.ndenumerate(shares):
-        axes.text(rise, tread, f"{share:.0f}", ha="center", va="center", color="white" if share > 55 else "black")
-    axes.set_xticks(range(len(rises)), [f"{100 * rise:g}" for rise in rises])
-    axes.set_yticks(range(len(treads)), [f"{1000 * tread:g}" for tread in treads])
-    axes.set(xlabel="rise (cm)", ylabel="tread (mm)")
+    for (y, x), share in np.ma.ndenumerate(shares):
+        axes.text(x, y, f"{share:.0f}", ha="center", va="center", color="white" if share > 55 else "black")
+    axes.set_xticks(range(len(xs)), [f"{x:g}" for x in xs])
+    axes.set_yticks(range(len(ys)), [y if isinstance(y, str) else f"{y:g}" for y in ys])
+    axes.set(xlabel=across[0], ylabel=up[0])
     return figure
 
 
@@ -81,14 +88,16 @@ def torques(row: Row) -> Figure:
 
 def figures(rows: list[Row]) -> Iterator[tuple[str | None, str, Figure]]:
     """Each figure with its series (`None` if it compares them all) and its caption."""
-    runs, obstacles = series(rows), has_obstacles(rows)
-    if obstacles:
+    runs, stairs = series(rows), has_stairs(rows)
+    if stairs:
         yield None, "Crossings against rise, with 95% Wilson intervals", crossings(runs)
     for label, own in runs.items():
         row = _showcase(own)
-        case = _case(row) if obstacles else f"{row['speed']:g} m/s forward"
-        if obstacles:
-            yield label, "Crossings (%) by rise and tread, over all speeds", rise_tread_map(own)
+        case = _case(row) if stairs else row["label"] if row["kind"] else f"{row['speed']:g} m/s forward"
+        if stairs:
+            yield label, "Crossings (%) by rise and tread, over all speeds", crossing_map(own, _RISE, _TREAD)
+        if has_kinds(rows):
+            yield label, "Crossings (%) by terrain kind and level", crossing_map(own, _LEVEL, _KIND)
         yield label, f"Gait of one trial, {case}. Dark is ground contact.", gait(row)
         if row["joint_rms_torque"]:
             yield label, f"Torque per joint, {case}", torques(row)

@@ -15,6 +15,12 @@ _GROUND = {
     "tread\nmm": lambda row: f"{1000 * row['tread']:g}",
     "speed\nm/s": lambda row: f"{row['speed']:g}",
 }
+_KIND = {
+    "kind": lambda row: row["kind"],
+    "level": _measure("level", 0),
+    "rise\ncm": lambda row: f"{100 * row['rise']:.1f}" if row["rise"] else "-",
+    "speed\nm/s": _GROUND["speed\nm/s"],
+}
 _COMMAND = {
     "forward\nm/s": lambda row: f"{row['speed']:g}",
     "left\nm/s": lambda row: f"{row['lateral_speed']:g}",
@@ -46,11 +52,15 @@ def series(rows: list[Row]) -> dict[str, list[Row]]:
     return found
 
 
-def has_obstacles(rows: list[Row]) -> bool:
-    return any(row["tread"] or row["rise"] for row in rows)
+def has_kinds(rows: list[Row]) -> bool:
+    return any(row["kind"] for row in rows)
+
+
+def has_stairs(rows: list[Row]) -> bool:
+    return not has_kinds(rows) and any(row["tread"] or row["rise"] for row in rows)
 
 
 def cells(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
     """The headings, and each row's texts."""
-    columns = (_GROUND if has_obstacles(rows) else _COMMAND) | _OUTCOMES
+    columns = (_KIND if has_kinds(rows) else _GROUND if has_stairs(rows) else _COMMAND) | _OUTCOMES
     return list(columns), [[text(row) for text in columns.values()] for row in rows]

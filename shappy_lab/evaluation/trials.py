@@ -48,6 +48,7 @@ class _Recorder:
     def __init__(self, rig: Rig, tile: Tile, standing: Reading, ticks: int) -> None:
         self._rig, self._tile, (count, feet, _) = rig, tile, standing.feet.shape
         self._front = rig.layout.default_link_pos[rig.layout.foot_ids, 0].argsort()[-2:]
+        self._pit = max(tile.hole_below, -rig.layout.stance_length) if tile.hole_below > -math.inf else -math.inf
         self.outcome, self._ticks = np.full(count, _RUNNING), np.zeros(count, dtype=int)
         self._squares, self._velocity = np.zeros((count, standing.torque.shape[-1])), np.zeros((count, 3))
         self._at_limit, self._downward, self._force, self._settled = np.zeros((4, count))
@@ -75,7 +76,7 @@ class _Recorder:
         tile = self._tile
         self._past_first[ids] |= front[..., 0].min(axis=1) > tile.start
         self._lying[ids] = np.maximum(gravity[:, 0], np.abs(gravity[:, 1])) > math.sin(_LYING_TILT)
-        fell = ~(-gravity[:, 2] >= math.cos(_FALLEN_TILT))
+        fell = ~(-gravity[:, 2] >= math.cos(_FALLEN_TILT)) | (now.pose[:, 2] < self._pit)
         left = np.abs(now.feet[..., 1]).max(axis=1) > tile.lane_width / 2
         crossed = now.feet[..., 0].min(axis=1) > tile.finish
         self.outcome[ids] = np.select([fell, left, crossed], [FELL, LEFT_LANE, CROSSED], _RUNNING)
@@ -103,7 +104,7 @@ class _Recorder:
 def _run_batch(rig: Rig, course: Course, case: Case, tile: Tile, draws: Draws, kick_speed: float) -> list[Trial]:
     ids = np.arange(len(draws.yaw))
     rig.start(tile, draws)
-    fade_ticks, ticks = round(rig.fade_seconds / rig.period), round(course.time_limit / rig.period)
+    fade_ticks, ticks = round(rig.fade_seconds / rig.period), round(course.time_limit(case, tile) / rig.period)
     for tick in range(fade_ticks):
         now = rig.step(ids, np.zeros((len(ids), 3)), tick / fade_ticks, np.zeros((len(ids), 2)))
     recorder, position, heading = _Recorder(rig, tile, now, ticks), now.pose[:, :3], attitude(now.pose)[0]
@@ -121,11 +122,14 @@ def _run_batch(rig: Rig, course: Course, case: Case, tile: Tile, draws: Draws, k
 
 
 def run_trials(rig: Rig, course: Course, case: Case, protocol: Protocol, count: int, seed: int) -> list[Trial]:
-    tile, trials = course.tile(case), []
-    for first in range(0, count, rig.batch_size):
-        draws = Draws.of(seed, range(first, min(first + rig.batch_size, count)), course.time_limit)
-        trials += _run_batch(rig, course, case, tile, draws, protocol.kick_speed)
-    return trials
+    trials: dict[int, Trial] = {}
+    for variant in range(min(course.variants, count)):
+        tile, numbers = course.tile(case, variant), range(variant, count, course.variants)
+        for first in range(0, len(numbers), rig.batch_size):
+            batch = numbers[first : first + rig.batch_size]
+            draws = Draws.of(seed, batch, course.time_limit(case, tile))
+            trials.update(zip(batch, _run_batch(rig, course, case, tile, draws, protocol.kick_speed), strict=True))
+    return [trials[number] for number in range(count)]
 
 
 def wilson_interval(successes: int, trials: int, z: float = 1.96) -> tuple[float, float]:
@@ -148,9 +152,9 @@ def summarise(trials: list[Trial], case: Case, rig: Rig) -> dict[str, Any]:
     errors = [trial.mean_velocity - [case.speed, case.lateral_speed, case.yaw_rate] for trial in crossed]
     layout, example = rig.layout, (crossed or trials)[0]
     ratings = [motor.rated_effort for motor in layout.actuators.values() if motor.rated_effort]
-    feet = [layout.body_names[link] for link in layout.foot_ids]
     return {
         **vars(case),
+        "label": case.label,
         "trials": len(trials),
         **{name: outcomes.count(code) for code, name in enumerate(OUTCOMES)},
         "crossed_interval": [round(bound, 4) for bound in wilson_interval(len(crossed), len(trials))],
@@ -168,7 +172,8 @@ def summarise(trials: list[Trial], case: Case, rig: Rig) -> dict[str, Any]:
         "gait": {
             "period": rig.period,
             "contacts": {
-                foot: "".join(map(str, row.astype(int))) for foot, row in zip(feet, example.contacts.T, strict=True)
+                foot: "".join(map(str, row.astype(int)))
+                for foot, row in zip(layout.foot_names, example.contacts.T, strict=True)
             },
         },
     }

@@ -2,6 +2,7 @@
 
 from shappy_lab.managers.action import ActionManager, ActionTerm, ActionTermCfg
 from shappy_lab.managers.command import CommandManager, CommandTerm, CommandTermCfg
+from shappy_lab.managers.constraint import ConstraintManager, ConstraintTermCfg
 from shappy_lab.managers.curriculum import CurriculumManager, CurriculumTermCfg
 from shappy_lab.managers.event import EventManager, EventTermCfg
 from shappy_lab.managers.observation import ObservationManager
@@ -23,6 +24,8 @@ __all__ = [
     "CommandManager",
     "CommandTerm",
     "CommandTermCfg",
+    "ConstraintManager",
+    "ConstraintTermCfg",
     "CurriculumManager",
     "CurriculumTermCfg",
     "EventManager",

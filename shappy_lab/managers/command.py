@@ -18,6 +18,8 @@ class CommandTerm(ManagerTermBase):
     command: Tensor
     """(num_envs, ...), updated in place."""
     metric_names: tuple[str, ...] = ()
+    mirror_signs: tuple[float, ...] | None = None
+    """The sign that each entry takes when the world is reflected left to right."""
 
     def resample(self, mask: Tensor) -> None:
         """Draw new commands for the chosen environments. It is called at each reset, and when their timer runs out."""
@@ -25,6 +27,22 @@ class CommandTerm(ManagerTermBase):
 
     def update(self) -> None:
         """Recompute whatever part of the command depends on the robot's state. Repeating it must change nothing."""
+
+    def record_step(self) -> None:
+        """Take in the physics step that has just run."""
+
+    def ideal_velocity(self) -> Tensor:
+        """How a robot that obeyed perfectly would move now: forward, leftward and yaw rate, (num_envs, 3)."""
+        return torch.zeros(self.num_envs, 3, device=self.device)
+
+    def drive(self, velocity: Tensor) -> None:
+        """Set the command from a course, which asks for this forward, leftward and yaw velocity along its lane."""
+        raise ConfigError(f"a course cannot steer by a {type(self).__name__}, which has no drive method")
+
+    def mirror(self) -> tuple[list[int], list[float]]:
+        if self.mirror_signs is None:
+            raise ConfigError(f"symmetry cannot reflect a {type(self).__name__}, which sets no mirror_signs")
+        return list(range(len(self.mirror_signs))), list(self.mirror_signs)
 
     def metrics(self) -> Tensor:
         """This step's values for `metric_names`: (num_envs, metrics). Their episode means are logged."""
@@ -53,6 +71,8 @@ class _Slot:
 class CommandManager:
     def __init__(self, cfg: Any, env: "ManagerBasedRLEnv") -> None:
         self._env = env
+        self.course_velocity: Tensor | None = None
+        """If set, the terms are driven by this instead of drawing commands."""
         self._slots = {
             name: _Slot(name, term, env) for name, term in entries(cfg, CommandTermCfg, "env.commands").items()
         }
@@ -69,9 +89,15 @@ class CommandManager:
     def get_command(self, name: str) -> Tensor:
         return self.get_term(name).command
 
+    def ideal_velocity(self) -> Tensor:
+        """How a robot that obeyed all commands perfectly would move now."""
+        still = torch.zeros(self._env.num_envs, 3, device=self._env.device)
+        return sum((slot.term.ideal_velocity() for slot in self._slots.values()), still)
+
     def record_step(self) -> None:
         for slot in self._slots.values():
             slot.time_left -= self._env.step_dt
+            slot.guard(slot.term.record_step)
             if slot.term.metric_names:
                 slot.sums += torch.where(self._env.health.diverged[:, None], 0.0, slot.guard(slot.term.metrics))
 
@@ -85,6 +111,9 @@ class CommandManager:
     def update(self) -> None:
         """Redraw the commands that are due, then bring all up to date with the state."""
         for slot in self._slots.values():
+            if self.course_velocity is not None:
+                slot.term.drive(self.course_velocity)
+                continue
             due = slot.time_left < self._env.step_dt / 2
             hold = uniform(slot.term.cfg.resampling_time_range, len(due), device=due.device)
             put(slot.time_left, due, hold.clamp(min=self._env.step_dt))

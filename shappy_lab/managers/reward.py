@@ -22,6 +22,8 @@ class RewardTermCfg(ManagerTermBaseCfg):
     """Curricula and value heads address terms by this name."""
     uneven_scale: NonNegative = 1.0
     """Multiplies the term while a step or slope is under or just around the robot."""
+    after_floor: bool = False
+    """Add the term after `only_positive_rewards` has floored the sum of the others, as for a termination penalty."""
 
 
 class RewardManager(TermManager[RewardTermCfg]):
@@ -41,6 +43,9 @@ class RewardManager(TermManager[RewardTermCfg]):
         self._episode_sums = env.sim.zeros(len(cfgs))
         self._log = env.statistics.means([f"Episode_Reward/{name}" for name in self.terms])
         self._non_finite = env.health.non_finite_counter([term.label for term in self.terms.values()])
+        self._floors = env.cfg.only_positive_rewards or bool(env.constraint_manager.terms)
+        self._after_floor = torch.tensor([term.after_floor for term in cfgs], dtype=torch.bool, device=env.device)
+        self._floored = env.statistics.means(["Metrics/floored_reward_share"] * self._floors)
         self.sync()
 
     def sync(self) -> None:
@@ -53,6 +58,11 @@ class RewardManager(TermManager[RewardTermCfg]):
         """The last step's reward by group: (num_envs, groups)."""
         return self.step_rewards @ self.membership
 
+    @property
+    def episode_return(self) -> Tensor:
+        """The sum of all terms over each running episode, before any floor."""
+        return self._episode_sums.sum(dim=1)
+
     def compute(self) -> Tensor:
         env = self._env
         values = stack_columns([term.one_per_env() for term in self.terms.values()], self.step_rewards)
@@ -62,6 +72,12 @@ class RewardManager(TermManager[RewardTermCfg]):
         weighted = values * gate * (self.weights * self.scales * env.step_dt)
         self.step_rewards.copy_(torch.where(healthy[:, None] & ~broken, weighted, 0.0))
         self._episode_sums += self.step_rewards
+        if self._floors:  # scaling every term, and not their sum, keeps the groups adding up to the reward
+            positive = (self.step_rewards * ~self._after_floor).sum(dim=1, keepdim=True) >= 0
+            self._floored.add(~positive, healthy)
+            self.step_rewards *= (positive | self._after_floor) * (
+                1 - env.constraint_manager.termination_probability[:, None]
+            )
         return self.step_rewards.sum(dim=1)
 
     def reset(self, mask: Tensor) -> None:

@@ -61,12 +61,17 @@ def blamed_on(label: str) -> Iterator[None]:
         raise (error if str(error).startswith(label) else ConfigError(f"{label}: {error}")) from None
 
 
+def _with_value(values: dict[str, Any], path: tuple[str, ...], value: Any) -> dict[str, Any]:
+    return {**values, path[0]: _with_value(values[path[0]], path[1:], value) if path[1:] else value}
+
+
 class Term(Generic[C]):
     """A term's function or object, bound to checked parameters."""
 
     def __init__(self, label: str, cfg: C, env: "ManagerBasedRLEnv", takes_mask: bool = False) -> None:
         self.label, self.cfg, self._env, self._leading = label, cfg, env, 1 + takes_mask
         self._guard = env.capture_check.guard(label)
+        self._pinned: dict[tuple[str, ...], Tensor] = {}
         self.bind()
         with blamed_on(label):
             is_class = inspect.isclass(cfg.func)
@@ -96,6 +101,23 @@ class Term(Generic[C]):
                 name: value.resolved(self._env.scene) if isinstance(value, SceneEntityCfg) else value
                 for name, value in params.items()
             }
+        for path, tensor in self._pinned.items():
+            self.params = _with_value(self.params, path, tensor)
+
+    def pin(self, path: list[str]) -> Tensor:
+        """Replace a numeric parameter, or an entry of one, by a device tensor, for a schedule to write."""
+        value: Any = self.params
+        for key in path:
+            if not isinstance(value, dict) or key not in value:
+                raise ConfigError(unknown_name("parameter", key, value if isinstance(value, dict) else ()))
+            value = value[key]
+        if not all(isinstance(item, int | float) for item in (value if isinstance(value, tuple | list) else [value])):
+            raise ConfigError(
+                f"{self.label}.params.{'.'.join(path)} is not a number or a range that is still unscheduled"
+            )
+        self._pinned[tuple(path)] = tensor = torch.tensor(value, dtype=torch.float32, device=self._env.device)
+        self.bind()
+        return tensor
 
     def __call__(self, *args: Tensor) -> Any:
         if self._env.capture_check.stage is None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from shappy_lab.config import Cfg, Fraction, Positive, Range, configclass
+from shappy_lab.config import Cfg, Fraction, NonNegative, Positive, Range, configclass
 from shappy_lab.managers import CommandTerm, CommandTermCfg
 from shappy_lab.rotations import rotate_xy, wrap_to_pi
 from shappy_lab.tensors import put
@@ -24,6 +24,7 @@ class VelocityCommand(CommandTerm):
     """A command that stays as the program writes it into `command`."""
 
     metric_names = ("error_vel_xy", "error_vel_yaw")
+    mirror_signs = (1, -1, -1)
 
     def __init__(self, cfg: "VelocityCommandCfg", env: "ManagerBasedRLEnv") -> None:
         super().__init__(cfg, env)
@@ -32,6 +33,12 @@ class VelocityCommand(CommandTerm):
 
     def resample(self, mask: Tensor) -> None:
         pass
+
+    def ideal_velocity(self) -> Tensor:
+        return self.command
+
+    def drive(self, velocity: Tensor) -> None:
+        self.command.copy_(velocity)
 
     def metrics(self) -> Tensor:
         velocity = rotate_xy(-self._robot.heading_w, self._robot.root_lin_vel_w[:, :2])
@@ -48,7 +55,7 @@ class VelocityCommandCfg(CommandTermCfg):
 class UniformVelocityCommand(VelocityCommand):
     """Uniform draws. In heading mode the yaw rate instead turns the robot toward a drawn heading."""
 
-    checkpointed = ("ranges",)
+    checkpointed: tuple[str, ...] = ("ranges",)
 
     def __init__(self, cfg: "UniformVelocityCommandCfg", env: "ManagerBasedRLEnv") -> None:
         super().__init__(cfg, env)
@@ -73,7 +80,9 @@ class UniformVelocityCommand(VelocityCommand):
     def _assign(self, mask: Tensor, drawn: Tensor) -> None:
         cfg, dice = self.cfg, torch.rand(self.num_envs, 5, device=self.device)
         moving = dice[:, 3] >= cfg.rel_standing_envs
-        put(self.command, mask, drawn[:, :3] * (moving[:, None] & (dice[:, :3] >= cfg.zero_axis_probability)))
+        command = drawn[:, :3] * (moving[:, None] & (dice[:, :3] >= cfg.zero_axis_probability))
+        planar = command[:, :2] * (command[:, :2].norm(dim=1, keepdim=True) > cfg.dead_band)
+        put(self.command, mask, torch.cat([planar, command[:, 2:]], dim=1))
         put(self.heading_target, mask, drawn[:, 3])
         put(self.is_heading_env, mask, moving & (dice[:, 4] < cfg.rel_heading_envs * cfg.heading_command))
 
@@ -98,6 +107,8 @@ class UniformVelocityCommandCfg(VelocityCommandCfg):
     """Chance that a draw is all zero."""
     zero_axis_probability: Fraction = 0.0
     """Chance, for each axis, that a draw is zero on it. This gives straight walks and turns on the spot."""
+    dead_band: NonNegative = 0.0
+    """A planar speed up to this becomes 0."""
     heading_command: bool = False
     rel_heading_envs: Fraction = 1.0
     heading_control_stiffness: Positive = 1.0

@@ -42,7 +42,7 @@ def level_up_axis(env: ManagerBasedRLEnv) -> Tensor:
     return torch.nn.functional.pad(torch.ones(env.num_envs, 1, device=env.device), (2, 0))
 
 
-@mirrored(mirror.signs(1, -1, -1))
+@mirrored(lambda env, params, width: env.command_manager.get_term(params["command_name"]).mirror())
 def generated_commands(env: ManagerBasedRLEnv, command_name: str) -> Tensor:
     """The named command."""
     return env.command_manager.get_command(command_name)

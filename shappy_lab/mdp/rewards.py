@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from shappy_lab.config import Positive
+from shappy_lab.errors import ConfigError
 from shappy_lab.managers import ManagerTermBase, RewardTermCfg, SceneEntityCfg
 from shappy_lab.mdp.observations import ROBOT, joint_pos_rel
 from shappy_lab.rotations import rotate_xy
@@ -22,8 +23,9 @@ def _level_velocity(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg) -> Tensor
     return rotate_xy(-data.heading_w, data.root_lin_vel_w[:, :2])
 
 
-def _told_to_move(env: ManagerBasedRLEnv, command_name: str, threshold: float) -> Tensor:
-    return env.command_manager.get_command(command_name).norm(dim=1) > threshold
+def told_to_move(env: ManagerBasedRLEnv, command_name: str, threshold: float = 0.1) -> Tensor:
+    """Whether following the named command means moving or turning."""
+    return env.command_manager.get_term(command_name).ideal_velocity().norm(dim=1) > threshold
 
 
 def is_alive(env: ManagerBasedRLEnv) -> Tensor:
@@ -61,9 +63,13 @@ def track_ang_vel_z_exp(
 
 
 def progress(
-    env: ManagerBasedRLEnv, command_name: str, min_speed: Positive = 0.2, asset_cfg: SceneEntityCfg = ROBOT
+    env: ManagerBasedRLEnv,
+    command_name: str,
+    enough: Positive = 1.0,
+    min_speed: Positive = 0.2,
+    asset_cfg: SceneEntityCfg = ROBOT,
 ) -> Tensor:
-    """Speed along the lane, or else along the command, as a share of the commanded speed, within ±1.
+    """Speed along the lane, or else along the command, over `enough` times the commanded speed, within ±1.
 
     Unlike a tracking kernel it still has a slope when the robot is stuck. A command under `min_speed` gives 1.
     """
@@ -71,7 +77,7 @@ def progress(
     speed = command.norm(dim=1).clamp(min=min_speed)
     along_command = (_level_velocity(env, asset_cfg) * command).sum(dim=1) / speed
     along = torch.where(env.scene.terrain.has_lane, env.scene[asset_cfg.name].data.root_lin_vel_w[:, 0], along_command)
-    return torch.where(speed > min_speed, (along / speed).clamp(-1, 1), 1.0)
+    return torch.where(speed > min_speed, (along / (enough * speed)).clamp(-1, 1), 1.0)
 
 
 def turning_progress(
@@ -109,9 +115,10 @@ def base_height_l2(
     asset_cfg: SceneEntityCfg = ROBOT,
     sensor_cfg: SceneEntityCfg | None = None,
 ) -> Tensor:
-    """Squared error of the torso's height above the mean ground under it, or under a height scanner's rays."""
-    scanner = None if sensor_cfg is None else env.scene[sensor_cfg.name]
-    ground = env.scene.ground.height if scanner is None else scanner.data.ray_hits_w[..., 2].mean(dim=1)
+    """Squared error of the torso's height above the mean ground, without holes, under it or under a scanner."""
+    ground = env.scene.ground.height
+    if sensor_cfg is not None:
+        ground = env.scene.terrain.mean_ground(env.scene[sensor_cfg.name].data.ray_hits_w[..., 2], ground)
     return (env.scene[asset_cfg.name].data.root_pos_w[:, 2] - ground - target_height).square()
 
 
@@ -120,11 +127,8 @@ def joint_torques_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) 
     return env.scene[asset_cfg.name].data.mean_square_torque[:, asset_cfg.joint_ids].sum(dim=1)
 
 
-class motor_overheating(ManagerTermBase):
-    """The sum over joints of how far each one's running mean of squared torque exceeds `rated_torque`².
-
-    A winding heats with that mean, not with a single peak. So short pushes are free, and lasting load is not.
-    """
+class MotorHeat(ManagerTermBase):
+    """A term on each joint's running mean of squared torque."""
 
     def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
@@ -133,9 +137,25 @@ class motor_overheating(ManagerTermBase):
     def reset(self, mask: Tensor) -> None:
         put(self.heat, mask, 0.0)
 
-    def __call__(self, env: ManagerBasedRLEnv, rated_torque: Positive, time_constant: Positive = 0.5) -> Tensor:
-        self.heat.lerp_(env.scene.robot.data.mean_square_torque, min(1.0, env.step_dt / time_constant))
-        return (self.heat - rated_torque**2).clamp(min=0).sum(dim=1)
+    def warm_up(self, time_constant: float) -> Tensor:
+        """Take in the last step, and return the means."""
+        return self.heat.lerp_(
+            self._env.scene.robot.data.mean_square_torque, min(1.0, self._env.step_dt / time_constant)
+        )
+
+
+class motor_overheating(MotorHeat):
+    """The sum over joints of e², with e how far the running mean of (torque / `rated_torque`)² exceeds `onset`.
+
+    A winding heats with that mean, not with a single peak. So short pushes are free, and lasting load is not. The
+    square makes the joints share that load. Past e = 1 it goes on as a line, so that a hard climb stays worth trying.
+    """
+
+    def __call__(
+        self, env: ManagerBasedRLEnv, rated_torque: Positive, time_constant: Positive = 1.0, onset: float = 0.5
+    ) -> Tensor:
+        excess = (self.warm_up(time_constant) / rated_torque**2 - onset).clamp(min=0)
+        return torch.where(excess < 1, excess.square(), 2 * excess - 1).sum(dim=1)
 
 
 def joint_power(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
@@ -147,6 +167,16 @@ def joint_power(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Te
 def joint_vel_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """The sum of squared joint speeds."""
     return env.scene[asset_cfg.name].data.joint_vel[:, asset_cfg.joint_ids].square().sum(dim=1)
+
+
+def joint_vel_limits(env: ManagerBasedRLEnv, limit: Positive, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The sum of how much faster than `limit` the joints are, each counted up to 1 rad/s."""
+    return (env.scene[asset_cfg.name].data.joint_vel[:, asset_cfg.joint_ids].abs() - limit).clamp(0, 1).sum(dim=1)
+
+
+def joint_torque_limits(env: ManagerBasedRLEnv, limit: Positive, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The sum of the joints' torques above `limit`, in N·m."""
+    return (env.scene[asset_cfg.name].data.applied_torque[:, asset_cfg.joint_ids].abs() - limit).clamp(min=0).sum(dim=1)
 
 
 def joint_acc_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
@@ -176,7 +206,7 @@ def stand_still_joint_deviation_l1(
     env: ManagerBasedRLEnv, command_name: str, command_threshold: float = 0.06, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
     """Σ |angle − default| while the command is near zero."""
-    return joint_deviation_l1(env, asset_cfg) * ~_told_to_move(env, command_name, command_threshold)
+    return joint_deviation_l1(env, asset_cfg) * ~told_to_move(env, command_name, command_threshold)
 
 
 def action_l2(env: ManagerBasedRLEnv) -> Tensor:
@@ -209,13 +239,37 @@ def feet_air_time(
     """At each touchdown, the swing's duration (up to `max_time`) less `threshold`. 0 for a command near zero."""
     data = env.scene[sensor_cfg.name].data
     bonus = (data.last_air_time.clamp(max=max_time) - threshold) * data.first_contact
-    return bonus[:, sensor_cfg.body_ids].sum(dim=1) * _told_to_move(env, command_name, 0.1)
+    return bonus[:, sensor_cfg.body_ids].sum(dim=1) * told_to_move(env, command_name)
 
 
-def feet_lingering(env: ManagerBasedRLEnv, command_name: str, sensor_cfg: SceneEntityCfg, max_time: Positive) -> Tensor:
-    """How many feet have stood for over `max_time` seconds although the command is to move."""
-    standing = env.scene[sensor_cfg.name].data.current_contact_time[:, sensor_cfg.body_ids]
-    return (standing > max_time).float().sum(dim=1) * _told_to_move(env, command_name, 0.1)
+class trot(ManagerTermBase):
+    """While one diagonal pair of feet stands, how far the other is lifted above it, as a share of `height`, up to 1.
+
+    Only a gait with two feet down at all times earns it fully, and that spreads the load over the stride. It is 0 for a
+    command near zero, and once a foot has been in the air for `max_time`. `sensor_cfg` names the feet.
+    """
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        diagonals = env.scene.robot.layout.foot_diagonals
+        if sorted(diagonals) != [0, 0, 1, 1]:
+            raise ConfigError("a trot needs four feet, two on each diagonal")
+        self._by_diagonal = torch.tensor(diagonals, device=env.device).argsort()
+
+    def __call__(
+        self,
+        env: ManagerBasedRLEnv,
+        command_name: str,
+        sensor_cfg: SceneEntityCfg,
+        height: Positive,
+        max_time: Positive,
+    ) -> Tensor:
+        air_time = env.scene[sensor_cfg.name].data.current_air_time[:, sensor_cfg.body_ids][:, self._by_diagonal]
+        standing = (air_time == 0).float().unflatten(1, (2, 2)).mean(dim=2)
+        lowest = env.scene.robot.data.foot_pos_w[:, self._by_diagonal, 2].unflatten(1, (2, 2)).amin(dim=2)
+        lift = ((lowest - lowest.flip(1)) / height).clamp(0, 1)
+        allowed = (air_time.amax(dim=1) < max_time) & told_to_move(env, command_name)
+        return (lift * (1 - standing) * standing.flip(1).square()).sum(dim=1) * allowed
 
 
 def feet_slide(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg, asset_cfg: SceneEntityCfg) -> Tensor:

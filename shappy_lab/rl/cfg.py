@@ -121,7 +121,9 @@ class CourseEvaluationCfg(Cfg):
     course: str = "stairs"
     interval: Count = 250
     """Iterations between evaluations."""
-    rises: Annotated[list[NonNegative], Field(min_length=1)] = [0.02, 0.04, 0.06, 0.08, 0.10]
+    rises: list[NonNegative] = []
+    levels: list[int] = []
+    """Rises for the stair course, or levels for a course of terrain kinds. Left empty, the course's own are run."""
     trials: Count = 40
     protocol: Literal["standard", "strict"] = "strict"
 

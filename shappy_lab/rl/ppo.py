@@ -71,6 +71,8 @@ class PPO(algorithms.PPO):
             raise ConfigError(f"{env.num_envs} environments are too few for {cfg.num_mini_batches} minibatches")
         self._batch = torch.zeros(self._pool // cfg.num_mini_batches, dtype=torch.long, device=device)
         """The current minibatch: samples, or for recurrent models whole environments."""
+        self._survival = torch.ones_like(storage.advantages)
+        """1 − δ of soft terminations. rsl_rl keeps `dones` as bytes, in which a probability would become 0."""
         self._observations = dict(storage.observations)
         self._loss_sums = torch.zeros(4 + len(self.parts), device=device)
 
@@ -114,7 +116,9 @@ class PPO(algorithms.PPO):
         self, obs: TensorDict, rewards: Tensor, dones: Tensor, extras: dict[str, Any]
     ) -> dict[str, Tensor]:
         storage, step = self.storage, self.storage.step
-        bootstrap = self.cfg.gamma * storage.values[step] * extras["time_outs"][:, None]
+        if "termination_probability" in extras:
+            self._survival[step, :, 0] = 1 - extras["termination_probability"]
+        bootstrap = self.cfg.gamma * self._survival[step] * storage.values[step] * extras["time_outs"][:, None]
         storage.rewards[step], storage.dones[step, :, 0] = self.heads.rewards(rewards) + bootstrap, dones
         self._states = [tuple(part * (dones[:, None] == 0) for part in state) for state in self._states]
         storage.step += 1
@@ -124,7 +128,7 @@ class PPO(algorithms.PPO):
     def compute_returns(self, obs: TensorDict) -> None:
         storage, gamma = self.storage, self.cfg.gamma
         last = self._decide_fast(dict(obs.items()), torch.zeros_like(storage.actions[0]), self._states)[0][2]
-        goes_on = gamma * (1.0 - storage.dones.float())
+        goes_on = gamma * self._survival * (1.0 - storage.dones.float())
         errors = storage.rewards + goes_on * torch.cat([storage.values[1:], last[None]]) - storage.values
         for step in reversed(range(len(errors) - 1)):
             errors[step].addcmul_(goes_on[step], errors[step + 1], value=self.cfg.lam)

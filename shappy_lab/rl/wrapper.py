@@ -39,7 +39,8 @@ class RslRlVecEnvWrapper(VecEnv):
 
     def step(self, actions: Tensor) -> tuple[TensorDict, Tensor, Tensor, dict[str, Any]]:
         observations, reward, terminated, time_outs, extras = self.unwrapped.step(actions)
-        extras = {key: self._batch(value) for key, value in extras.items()} | {"time_outs": time_outs}
+        extras = {key: self._batch(value) if isinstance(value, dict) else value for key, value in extras.items()}
+        extras["time_outs"] = time_outs & (not self.unwrapped.cfg.is_finite_horizon)
         self._steps += 1
         if self._steps % self._log_interval == 0:
             self.last_log = self.unwrapped.pop_log()

@@ -21,8 +21,8 @@ class ActuatorCfg(EntryCfg):
     """N·m/rad: a number or {pattern: number}."""
     damping: NonNegative | dict[str, NonNegative] = MISSING
     """N·m·s/rad: a number or {pattern: number}."""
-    effort_limit: Positive = MISSING
-    """Largest torque in N·m."""
+    effort_limit: Positive | None = None
+    """Largest torque in N·m. `None` takes the limit of the file's own actuator."""
     velocity_limit: Positive | None = None
     """No-load speed in rad/s. If set, driving torque falls in a line from `saturation_effort` at rest to 0 here."""
     saturation_effort: Positive | None = None
@@ -33,6 +33,8 @@ class ActuatorCfg(EntryCfg):
     """Play to each side, in rad, between the motor and its link. The encoder does not see it."""
     target_margin: NonNegative | None = None
     """If set, targets stay this far inside the joint's range, in rad."""
+    passive_damping: NonNegative | None = None
+    """Replaces the joints' own damping, which some files make large as a stand-in for the motor's."""
 
 
 @configclass
@@ -69,7 +71,7 @@ def assign_actuators(actuators: Mapping[str, ActuatorCfg], joint_names: list[str
     return {name: found[name] for name in joint_names if name in found}
 
 
-def add_actuators(spec: mujoco.MjSpec, actuators: Mapping[str, ActuatorCfg]) -> None:
+def add_actuators(spec: mujoco.MjSpec, actuators: Mapping[str, ActuatorCfg], own_limits: Mapping[str, float]) -> None:
     """Add one servo for each driven joint, in joint order, and after them the back-EMF dampers.
 
     With stall torque S and slope c = S / no-load speed, the torque-speed limit clip(pd, −S − cω, S − cω) equals
@@ -81,13 +83,20 @@ def add_actuators(spec: mujoco.MjSpec, actuators: Mapping[str, ActuatorCfg]) -> 
     for name, cfg in driven.items():
         group = [other for other in driven if driven[other] is cfg]
         kp, kd = (values_by_name(gain, group, "joint", 0.0)[group.index(name)] for gain in (cfg.stiffness, cfg.damping))
-        stall = cfg.saturation_effort or cfg.effort_limit
+        limit = cfg.effort_limit or own_limits.get(name)
+        if limit is None:
+            raise ConfigError(
+                f"the robot's file gives joint '{name}' no torque limit, so its actuators need effort_limit"
+            )
+        stall = cfg.saturation_effort or limit
         slope = stall / cfg.velocity_limit if cfg.velocity_limit else 0.0
         _add_affine(spec, name, name, kp, kd - slope, stall)
         if slope:
             dampers[name] = slope
         joint = spec.joint(name)
-        joint.actfrclimited, joint.actfrcrange = True, [-cfg.effort_limit, cfg.effort_limit]
+        joint.actfrclimited, joint.actfrcrange = True, [-limit, limit]
+        if cfg.passive_damping is not None:
+            joint.damping[0] = cfg.passive_damping
         if cfg.backlash:
             _add_backlash(spec, joint, cfg.backlash)
     for name, slope in dampers.items():

@@ -14,7 +14,7 @@ from shappy_lab.tensors import Index, as_index, put, put_columns
 class ArticulationData:
     """The robot's state, with the environment first. `_w` is the world frame and `_b` the torso frame."""
 
-    def __init__(self, cfg: ArticulationCfg, layout: RobotLayout, sim: Simulator) -> None:
+    def __init__(self, layout: RobotLayout, sim: Simulator) -> None:
         def constant(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=sim.device)[None]
 
@@ -23,7 +23,7 @@ class ArticulationData:
         self._bodies = torch.tensor(layout.link_bodies, device=sim.device)
         self._foot_bodies = self._bodies[layout.foot_ids]
         self._foot_offsets = constant(layout.link_offsets[layout.foot_ids])
-        self.default_root_pos = constant(cfg.init_state.pos)
+        self.default_root_pos = constant(layout.default_root_pos)
         self.default_joint_pos = constant(layout.default_joint_pos).repeat(sim.num_worlds, 1)
         self.joint_pos_limits = constant(layout.joint_limits).repeat(sim.num_worlds, 1, 1)
 
@@ -101,7 +101,7 @@ class Articulation:
         self.cfg, self.layout, self._sim = cfg, layout, sim
         self.joint_names, self.body_names = layout.joint_names, layout.body_names
         self.num_joints, self.num_bodies = len(self.joint_names), len(self.body_names)
-        self.data = ArticulationData(cfg, layout, sim)
+        self.data = ArticulationData(layout, sim)
         self._qpos_ids = torch.tensor(layout.qpos_ids, device=sim.device)
         self._dof_ids = torch.tensor(layout.dof_ids, device=sim.device)
         self._driven = as_index(layout.driven, sim.device)

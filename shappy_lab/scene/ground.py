@@ -19,12 +19,14 @@ class Ground:
         self._points = length * torch.tensor([*_UNDER, *_AROUND], device=robot.data.heading_w.device)
         self._tolerance = _LEVEL_TOLERANCE * length
         self.height = torch.zeros_like(robot.data.heading_w)
-        """Mean ground height under the torso, in m."""
+        """Mean ground height under the torso, in m, without holes. Over nothing but a hole it is that of the feet."""
         self.uneven = torch.zeros_like(self.height, dtype=torch.bool)
         """Whether a step or slope lies under or just around the robot."""
 
     def update(self) -> None:
         points = self._data.root_pos_w[:, None, :2] + rotate_xy(self._data.heading_w[:, None], self._points)
         heights = self._terrain.height_at(points)
-        self.height.copy_(heights[:, : len(_UNDER)].mean(dim=1))
+        self.height.copy_(
+            self._terrain.mean_ground(heights[:, : len(_UNDER)], self._data.foot_pos_w[..., 2].mean(dim=1))
+        )
         self.uneven.copy_(heights.amax(dim=1) - heights.amin(dim=1) > self._tolerance)

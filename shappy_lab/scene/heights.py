@@ -8,9 +8,11 @@ import torch
 from torch import Tensor
 
 from shappy_lab.rotations import quat_to_matrix
+from shappy_lab.scene.model import spare_box
 from shappy_lab.scene.tiles import Tile
 
 _UPRIGHT = 1e-6
+_PAIRS_AT_ONCE = 200_000
 
 
 def box_slabs(center: Tensor, quat: Tensor, half_size: Tensor) -> Tensor:
@@ -41,9 +43,16 @@ def surface_height(slabs: Tensor, floor: Tensor, points: Tensor) -> Tensor:
     return torch.maximum(torch.where(top >= bottom, top, -torch.inf).amax(dim=1), floor[:, None])
 
 
+def tile_heights(tile: Tile, points: Tensor) -> Tensor:
+    """The height of one tile's surface at `points` (..., 2), on the host and by brute force."""
+    boxes = tile.boxes or [spare_box(0)]
+    slabs = box_slabs(
+        *(torch.tensor([getattr(box, name) for box in boxes]) for name in ("center", "quat", "half_size"))
+    )
+    chunks = points.float().reshape(1, -1, 2).split(max(1, _PAIRS_AT_ONCE // len(boxes)), dim=1)
+    heights = [surface_height(slabs[None, :, None], torch.tensor([tile.floor]).float(), chunk) for chunk in chunks]
+    return torch.cat(heights, dim=1).view(points.shape[:-1])
+
+
 def spawn_height(tile: Tile) -> float:
-    """The height of a tile's surface at x = y = 0."""
-    if not tile.boxes:
-        return tile.floor
-    parts = (torch.tensor([getattr(box, name) for box in tile.boxes]) for name in ("center", "quat", "half_size"))
-    return float(surface_height(box_slabs(*parts)[None, :, None], torch.tensor([tile.floor]), torch.zeros(1, 1, 2)))
+    return float(tile_heights(tile, torch.zeros(2)))

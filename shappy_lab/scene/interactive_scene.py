@@ -9,10 +9,11 @@ from shappy_lab.config import MISSING, Cfg, configclass
 from shappy_lab.errors import ConfigError, unknown_name
 from shappy_lab.scene.articulation import Articulation
 from shappy_lab.scene.articulation_cfg import ArticulationCfg
+from shappy_lab.scene.box_index import FieldBoxes
 from shappy_lab.scene.ground import Ground
 from shappy_lab.scene.layout import RobotLayout
 from shappy_lab.scene.model import build_spec, compile_spec, spare_box
-from shappy_lab.scene.terrain import Terrain, count_slots
+from shappy_lab.scene.terrain import Terrain
 from shappy_lab.scene.tiles import TerrainGeneratorCfg
 from shappy_lab.sensors import SensorCfg
 from shappy_lab.sim import SimulationCfg
@@ -36,7 +37,8 @@ class InteractiveScene:
     def __init__(self, cfg: InteractiveSceneCfg, sim_cfg: SimulationCfg, decimation: int, seed: int) -> None:
         self.cfg, self.num_envs, self.step_dt = cfg, cfg.num_envs, sim_cfg.dt * decimation
         tiles = cfg.terrain.generate(seed)
-        spec = build_spec(cfg.robot, cfg.terrain, sim_cfg, [spare_box(slot) for slot in range(count_slots(tiles))])
+        boxes = FieldBoxes(tiles, RobotLayout.of(cfg.robot).reach)
+        spec = build_spec(cfg.robot, cfg.terrain, sim_cfg, [spare_box(slot) for slot in range(boxes.num_slots)])
         sensors = {name: value for name, value in vars(cfg).items() if isinstance(value, SensorCfg)}
         model = compile_spec(spec)
         layout = RobotLayout(cfg.robot, model)
@@ -49,7 +51,7 @@ class InteractiveScene:
         self.sim = open_simulator(compile_spec(spec), sim_cfg, cfg.num_envs, decimation)
         self.device = self.sim.device
         self.robot = Articulation(cfg.robot, layout, self.sim)
-        self.terrain = Terrain(cfg.terrain, tiles, self.sim)
+        self.terrain = Terrain(cfg.terrain, tiles, boxes, self.sim)
         self.ground = Ground(self.robot, self.terrain)
         self.sensors = {name: sensor.create(name, self) for name, sensor in sensors.items()}
         self._entities: dict[str, Any] = {"robot": self.robot, "terrain": self.terrain, **self.sensors}

@@ -4,12 +4,14 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
-from shappy_lab.config import values_by_name
+from shappy_lab.config import match_names, values_by_name
 from shappy_lab.errors import ConfigError
 from shappy_lab.scene.actuators import BACKLASH_SUFFIX, assign_actuators
-from shappy_lab.scene.articulation_cfg import ArticulationCfg
+from shappy_lab.scene.articulation_cfg import HOME_PREFIX, ArticulationCfg
+from shappy_lab.scene.model import compile_spec
 
 _MIRROR_TOLERANCE = 5e-3
+_A1_HIP_SPACING = 0.366
 
 
 class RobotLayout:
@@ -23,7 +25,11 @@ class RobotLayout:
         self.joint_names: list[str] = [model.joint(j).name for j in self.joints]
         self.qpos_ids: list[int] = model.jnt_qposadr[self.joints].tolist()
         self.dof_ids: list[int] = model.jnt_dofadr[self.joints].tolist()
-        self.default_joint_pos = np.array(values_by_name(cfg.init_state.joint_pos, self.joint_names, "joint", 0.0))
+        home = {model.numeric(item).name: model.numeric(item).data[0] for item in range(model.nnumeric)}
+        given = values_by_name(cfg.init_state.joint_pos, self.joint_names, "joint", np.nan)
+        self.default_joint_pos = np.where(
+            np.isnan(given), [home.get(HOME_PREFIX + n, 0.0) for n in self.joint_names], given
+        )
         self.joint_limits = np.where(model.jnt_limited[self.joints, None], model.jnt_range[self.joints], [-1e6, 1e6])
         for name, angle, (low, high) in zip(self.joint_names, self.default_joint_pos, self.joint_limits, strict=True):
             if not low <= angle <= high:
@@ -35,11 +41,15 @@ class RobotLayout:
         motors = list(self.actuators.values())
         self.stiffness = model.actuator_gainprm[: len(motors), 0].copy()
         self.damping = np.array([-model.actuator_biasprm[self._acting_on(model, j), 2].sum() for j in self.driven])
-        self.effort_limits = np.array([motor.effort_limit for motor in motors])
+        self.effort_limits = model.jnt_actfrcrange[self.joints][self.driven, 1]
         margins = np.array([-1e6 if motor.target_margin is None else motor.target_margin for motor in motors])
         self.target_limits = self.joint_limits[self.driven] + margins[:, None] * [1, -1]
 
-        self.foot_geoms = cfg.foot_geoms(model)
+        data = mujoco.MjData(model)
+        data.qpos[:7], data.qpos[self.qpos_ids] = [0, 0, 0, 1, 0, 0, 0], self.default_joint_pos
+        mujoco.mj_kinematics(model, data)
+        solid = np.flatnonzero((model.geom_bodyid > 0) & ((model.geom_contype | model.geom_conaffinity) != 0)).tolist()
+        self.foot_geoms = _find_feet(cfg, model, data, solid)
         bodies = list(range(1, model.nbody))
         self.body_names: list[str] = [model.body(body).name for body in bodies]
         self.foot_ids = list(range(len(bodies), len(bodies) + len(self.foot_geoms)))
@@ -49,19 +59,40 @@ class RobotLayout:
         self.link_offsets = np.concatenate([np.zeros((len(bodies), 3)), model.geom_pos[self.foot_geoms]])
         self.foot_radius = float(model.geom_size[self.foot_geoms, 0].mean())
 
-        data = mujoco.MjData(model)
-        data.qpos[:7], data.qpos[self.qpos_ids] = [0, 0, 0, 1, 0, 0, 0], self.default_joint_pos
-        mujoco.mj_kinematics(model, data)
         self.default_link_pos = np.concatenate([data.xpos[1:], data.geom_xpos[self.foot_geoms]])
         """Link positions in the torso frame at the default pose."""
         feet = self.default_link_pos[self.foot_ids]
         self.stance_length = max(float(np.ptp(feet[:, 0])), 2 * self.foot_radius)
+        height = float((model.geom_size[self.foot_geoms, 0] - feet[:, 2]).max())
+        self.default_root_pos = cfg.init_state.pos or (0.0, 0.0, 1.025 * height)
+        extents = np.linalg.norm(data.geom_xpos[solid, :2], axis=1) + model.geom_rbound[solid]
+        self.reach = float(extents.max()) + abs(height) / 2
+        """How far from the torso, horizontally, the robot is taken to be able to touch the ground."""
+        hips = data.xanchor[(model.body_weldid[model.body_parentid[model.jnt_bodyid]] == 1), 0]
+        self.mass = float(model.body_mass.sum())
+        self.scale = round((float(np.ptp(hips)) if len(hips) > 2 else self.stance_length) / _A1_HIP_SPACING, 2)
+        """Its hip spacing over that of a Unitree A1, whose size published terrains and thresholds suit."""
         self._anchors, self._axes = data.xanchor[self.joints].copy(), data.xaxis[self.joints].copy()
         self._slides = model.jnt_type[self.joints] == mujoco.mjtJoint.mjJNT_SLIDE
         depth = np.zeros(model.nbody)
         for body in bodies:
             depth[body] = depth[model.body_parentid[body]] + 1
         self._link_depth = np.concatenate([depth[1:], np.zeros(len(self.foot_geoms))])
+
+    @staticmethod
+    def of(cfg: ArticulationCfg) -> "RobotLayout":
+        """The layout of the robot alone. Its geom numbers differ from those in a scene."""
+        return RobotLayout(cfg, compile_spec(cfg.load_spec()))
+
+    @property
+    def foot_names(self) -> list[str]:
+        return [self.body_names[link] for link in self.foot_ids]
+
+    @property
+    def foot_diagonals(self) -> list[int]:
+        """Which diagonal, 0 or 1, each foot is on."""
+        feet = self.default_link_pos[self.foot_ids, :2]
+        return ((feet - feet.mean(axis=0)).prod(axis=1) > 0).astype(int).tolist()
 
     def _acting_on(self, model: mujoco.MjModel, joint: int) -> NDArray[np.bool_]:
         return model.actuator_trnid[:, 0] == self.joints[joint]
@@ -75,6 +106,24 @@ class RobotLayout:
         twins = find_twins(self._anchors, 0.1 * np.abs(self._axes), self.joint_names)
         reflected = self._axes * np.where(self._slides[:, None], [1, -1, 1], [-1, 1, -1])
         return twins, np.sign((reflected * self._axes[twins]).sum(axis=1)).tolist()
+
+
+def _find_feet(cfg: ArticulationCfg, model: mujoco.MjModel, data: mujoco.MjData, solid: list[int]) -> list[int]:
+    if cfg.feet is not None:
+        return [solid[item] for item in match_names(cfg.feet, [model.geom(geom).name for geom in solid], "foot geom")]
+    legs: dict[int, list[int]] = {}
+    for geom in solid:
+        body = model.geom_bodyid[geom]
+        while model.body_weldid[model.body_parentid[body]] > 1:  # up to the link that is jointed to the torso
+            body = model.body_parentid[body]
+        if model.body_weldid[body] > 1:
+            legs.setdefault(model.body_weldid[body], []).append(geom)
+    lowest = [min(geoms, key=lambda geom: data.geom_xpos[geom, 2]) for geoms in legs.values()]
+    depth = min((data.geom_xpos[geom, 2] for geom in lowest), default=0.0)
+    feet = sorted(geom for geom in lowest if data.geom_xpos[geom, 2] < depth / 2)  # not an arm or a head
+    if not feet:
+        raise ConfigError("no leg ends in a collision geom below the torso; name the foot geoms in the robot's feet")
+    return feet
 
 
 def find_twins(points: NDArray[np.float64], tags: NDArray[np.float64], names: list[str]) -> list[int]:

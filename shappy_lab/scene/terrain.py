@@ -6,22 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from shappy_lab.errors import ConfigError
+from shappy_lab.scene.box_index import FieldBoxes
 from shappy_lab.scene.heights import box_slabs, surface_height
-from shappy_lab.scene.model import FLOOR_GEOM, spare_box
+from shappy_lab.scene.model import FLOOR_GEOM
 from shappy_lab.scene.tiles import TerrainGeneratorCfg, Tile
 from shappy_lab.sim import Simulator
 from shappy_lab.tensors import put
-
-MAX_SLOTS = 128
-
-
-def count_slots(tiles: list[Tile]) -> int:
-    """How many box geoms a world needs."""
-    slots = max(len(tile.boxes) for tile in tiles)
-    if slots > MAX_SLOTS:
-        raise ConfigError(f"a tile has {slots} boxes, and a world holds at most {MAX_SLOTS}")
-    return slots
 
 
 class Terrain:
@@ -30,13 +20,13 @@ class Terrain:
     Every tile has its spawn point at x = y = 0 of its own world, so world and tile coordinates are the same.
     """
 
-    def __init__(self, cfg: TerrainGeneratorCfg, tiles: list[Tile], sim: Simulator) -> None:
+    def __init__(self, cfg: TerrainGeneratorCfg, tiles: list[Tile], boxes: FieldBoxes, sim: Simulator) -> None:
         self.cfg, self.tiles, self._sim = cfg, tiles, sim
-        self.num_rows, self.num_cols, self.num_slots = cfg.num_rows, cfg.num_cols, count_slots(tiles)
+        self.num_rows, self.num_cols, self.num_slots = cfg.num_rows, cfg.num_cols, boxes.num_slots
         self.kind_names = list(cfg.kinds())
         self.geoms = slice(FLOOR_GEOM, FLOOR_GEOM + 1 + self.num_slots)
         """The ground's geoms in the model."""
-        self._load_tables(tiles)
+        self._load_tables(tiles, boxes)
 
         columns = torch.tensor(cfg.column_kinds(), device=sim.device)
         counts = columns.bincount()
@@ -45,6 +35,7 @@ class Terrain:
         self.terrain_types = torch.bucketize(place, shares.cumsum(0) / shares.sum())
         """Each environment's kind, as an index into `kind_names`."""
         self._first_column = (counts.cumsum(0) - counts)[self.terrain_types]
+        self.kind_columns = counts
         self._num_columns = counts[self.terrain_types]
         by_row = self._rise.view(self.num_rows, -1)
         self.level_rises = torch.stack([by_row[:, columns == kind].mean(dim=1) for kind in range(len(counts))])
@@ -53,31 +44,42 @@ class Terrain:
 
         top = self.num_rows - 1 if cfg.max_init_terrain_level is None else cfg.max_init_terrain_level
         self.terrain_levels = torch.randint(min(top, self.num_rows - 1) + 1, (sim.num_worlds,), device=sim.device)
+        self.terrain_variants = sim.zeros(dtype=torch.long) - 1
+        """Which column of its kind each environment loads next. The usual −1 draws one at random."""
+        self.solid = ~sim.zeros(dtype=torch.bool)
+        """Where obstacles collide. A curriculum may clear it for an episode; scans show them either way."""
+        self._cell = sim.zeros(dtype=torch.long) - 1
         self.tile_ids = sim.zeros(dtype=torch.long)
         """The tile that each world holds, as an index into `tiles`."""
 
-    def _load_tables(self, tiles: list[Tile]) -> None:
+    def _load_tables(self, tiles: list[Tile], boxes: FieldBoxes) -> None:
         def table(values: object) -> Tensor:
             return torch.tensor(values, dtype=torch.float32, device=self._sim.device)
 
-        spare = [spare_box(slot) for slot in range(max(self.num_slots, 1))]
-        boxes = [[*tile.boxes, *spare[len(tile.boxes) :]] for tile in tiles]
-        self._center = table([[box.center for box in row] for row in boxes])
-        self._quat = table([[box.quat for box in row] for row in boxes])
-        self._half_size = table([[box.half_size for box in row] for row in boxes])
-        if not (self._half_size > 0).all() or not (self._center.isfinite() & self._half_size.isfinite()).all():
-            raise ConfigError("a tile has a box whose size is not positive or whose numbers are not finite")
+        self._center, self._quat, self._half_size = map(table, (boxes.center, boxes.quat, boxes.half_size))
+        self._is_ground, self._spare = table(boxes.ground) > 0, len(boxes.center) - 1
         self._slabs = box_slabs(self._center, self._quat, self._half_size)
+        self._near, self._over = boxes.near.on(self._sim.device), boxes.over.on(self._sim.device)
         self._floor, self._finish = table([tile.floor for tile in tiles]), table([tile.finish for tile in tiles])
         self._rise, self._tread = table([tile.rise for tile in tiles]), table([tile.tread for tile in tiles])
         self._half_lane = table([tile.lane_width / 2 for tile in tiles])
-        height = surface_height(self._slabs[:, :, None], self._floor, table([[[0.0, 0.0]]]))
-        self._origin = torch.nn.functional.pad(height, (2, 0))
+        self._hole_below = table([tile.hole_below for tile in tiles])
+        everything = torch.arange(len(tiles), device=self._sim.device)
+        self._origin = torch.nn.functional.pad(self._heights(everything, table([[[0.0, 0.0]]] * len(tiles))), (2, 0))
+
+    def _heights(self, tiles: Tensor, points: Tensor) -> Tensor:
+        candidates = self._over.ids[self._over.cells(tiles, points)].transpose(1, 2)
+        return surface_height(self._slabs[candidates], self._floor[tiles], points)
 
     @property
     def env_origins(self) -> Tensor:
         """Spawn points, on the surface: (num_envs, 3)."""
         return self._origin[self.tile_ids]
+
+    @property
+    def tile_levels(self) -> Tensor:
+        """The level of the tile that each world holds now."""
+        return self.tile_ids // self.num_cols
 
     @property
     def rise(self) -> Tensor:
@@ -97,7 +99,12 @@ class Terrain:
 
     def height_at(self, points: Tensor) -> Tensor:
         """Ground height under `points` (num_envs, points, 2 or 3). Beyond the boxes it is the floor's."""
-        return surface_height(self._slabs[self.tile_ids][:, :, None], self._floor[self.tile_ids], points)
+        return self._heights(self.tile_ids, points)
+
+    def mean_ground(self, heights: Tensor, fallback: Tensor) -> Tensor:
+        """The mean of `heights` (num_envs, points) without holes, or `fallback` where there is nothing else."""
+        firm = heights > self._hole_below[self.tile_ids, None]
+        return torch.where(firm.any(dim=1), (heights * firm).sum(dim=1) / firm.sum(dim=1), fallback)
 
     def outside_lane(self, feet: Tensor) -> Tensor:
         """Whether any of `feet` (num_envs, feet, 3) is off the side of the lane."""
@@ -109,15 +116,23 @@ class Terrain:
         return (reach.amin(dim=1) > self.finish) & ~self.outside_lane(feet)
 
     def reset(self, mask: Tensor) -> None:
-        """Load a random variant of their kind, at their level, into the chosen worlds."""
-        variant = (torch.rand(len(mask), device=mask.device) * self._num_columns).long()
+        """Load a tile of their kind, at their level, into the chosen worlds."""
+        drawn = (torch.rand(len(mask), device=mask.device) * self._num_columns).long()
+        variant = torch.where(self.terrain_variants < 0, drawn, self.terrain_variants)
         column = self._first_column + torch.minimum(variant, self._num_columns - 1)
         put(self.tile_ids, mask, self.terrain_levels * self.num_cols + column)
-        tile = self.tile_ids
-        self._sim.place_plane(FLOOR_GEOM, mask, self._floor[tile])
+        put(self._cell, mask, -1)
+        self._sim.place_plane(FLOOR_GEOM, mask, self._floor[self.tile_ids])
+
+    def fill_slots(self) -> None:
+        """Before a physics step, put the boxes within each robot's reach into its world's slots."""
         if self.num_slots:
-            boxes = slice(self.geoms.start + 1, self.geoms.stop)
-            self._sim.place_boxes(boxes, mask, self._center[tile], self._quat[tile], self._half_size[tile])
+            cell = self._near.cells(self.tile_ids, self._sim.qpos[:, None, :2].float())[:, 0]
+            ids = self._near.ids[cell]
+            ids = torch.where(self.solid[:, None] | self._is_ground[ids], ids, self._spare)
+            slots = slice(self.geoms.start + 1, self.geoms.stop)
+            self._sim.place_boxes(slots, cell != self._cell, self._center[ids], self._quat[ids], self._half_size[ids])
+            self._cell.copy_(cell)
 
     def state_dict(self) -> dict[str, Any]:
         shape = [len(self.kind_names), self.num_rows]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -13,17 +13,18 @@ from shappy_lab.errors import ConfigError
 Vector = tuple[float, float, float]
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     center: Vector
     half_size: Vector
     quat: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
+    ground: bool = False
+    """It stands for the ground and not for an obstacle on it, so it stays solid while obstacles are penetrable."""
 
     @staticmethod
-    def spanning(x: tuple[float, float], y: tuple[float, float], z: tuple[float, float]) -> "Box":
+    def spanning(x: tuple[float, float], y: tuple[float, float], z: tuple[float, float], ground: bool = False) -> "Box":
         """The upright box between these bounds."""
-        center, half = np.mean([x, y, z], axis=1).tolist(), (np.ptp([x, y, z], axis=1) / 2).tolist()
-        return Box(tuple(center), tuple(half))
+        center = ((x[0] + x[1]) / 2, (y[0] + y[1]) / 2, (z[0] + z[1]) / 2)
+        return Box(center, (abs(x[1] - x[0]) / 2, abs(y[1] - y[0]) / 2, abs(z[1] - z[0]) / 2), ground=ground)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,18 @@ class Tile:
     rise: float = 0.0
     """Height of one step or obstacle, in m. Difficulty is logged as this."""
     tread: float = 0.0
+    hole_below: float = -math.inf
+    """A surface below this height is a hole, not ground to stand on."""
+    waypoints: list[tuple[float, float]] = field(default_factory=list)
+
+    def scaled(self, factor: float) -> "Tile":
+        """The same tile with every length multiplied by `factor`."""
+        if factor == 1:
+            return self
+        f = factor
+        boxes = [Box((x * f, y * f, z * f), (a * f, b * f, c * f), *rest) for (x, y, z), (a, b, c), *rest in self.boxes]  # type: ignore[arg-type]
+        lengths = {name: value * f for name, value in vars(self).items() if isinstance(value, int | float)}
+        return Tile(boxes, **lengths, waypoints=[(x * f, y * f) for x, y in self.waypoints])
 
 
 @configclass
@@ -66,11 +79,15 @@ class FlatTerrainCfg(SubTerrainCfg):
 
 @configclass
 class TerrainGeneratorCfg(Cfg):
-    """The field. Row i has difficulty i / (num_rows − 1), and each column is a random variant of one kind."""
+    """The field. Difficulty rises with the row, and each column is a random variant of one kind."""
 
     sub_terrains: dict[str, SubTerrainCfg | None] = {"flat": FlatTerrainCfg()}
     num_rows: Annotated[int, Field(gt=0, le=1000)] = 1
     num_cols: Annotated[int, Field(gt=0, le=1000)] = 1
+    difficulty: Literal["even", "floor", "jitter"] = "even"
+    """Of row i of n: i / (n − 1) if `even`, i / n if `floor` (legged_gym), (i + U) / n if `jitter` (Isaac Lab)."""
+    scale: Annotated[float, Field(ge=0.01, le=100)] = 1.0
+    """Multiplies every length of every tile, to fit a field to a robot of another size."""
     max_init_terrain_level: Annotated[int, Field(ge=0)] | None = None
     """Robots start in rows up to this one. `None` uses all rows."""
     seed: int | None = None
@@ -98,10 +115,21 @@ class TerrainGeneratorCfg(Cfg):
             counts[np.argmax(shares / shares.sum() * self.num_cols - counts)] += 1
         return np.repeat(np.arange(len(shares)), counts).tolist()
 
+    def build_tile(self, kind: SubTerrainCfg, row: int, rng: np.random.Generator) -> Tile:
+        jitter = rng.random() if self.difficulty == "jitter" else 0.0
+        rows = max(self.num_rows - 1, 1) if self.difficulty == "even" else self.num_rows
+        return kind.build((row + jitter) / rows, rng).scaled(self.scale)
+
     def generate(self, seed: int) -> list[Tile]:
-        """All tiles, row by row."""
+        """All tiles, row by row. Within a kind, columns go from the narrowest tread to the widest."""
         rng = np.random.default_rng(seed if self.seed is None else self.seed)
-        kinds, columns = list(self.kinds().values()), self.column_kinds()
-        return [
-            kinds[kind].build(level, rng) for level in np.linspace(0, 1, self.num_rows).tolist() for kind in columns
-        ]
+        counts, tiles = np.bincount(self.column_kinds()), []
+        for row in range(self.num_rows):
+            for (name, kind), count in zip(self.kinds().items(), counts, strict=True):
+                try:
+                    tiles += sorted(
+                        (self.build_tile(kind, row, rng) for _ in range(count)), key=lambda tile: tile.tread
+                    )
+                except ConfigError as error:
+                    raise ConfigError(f"env.scene.terrain.sub_terrains.{name}: {error}") from None
+        return tiles

@@ -70,6 +70,10 @@ class MujocoSimulator(Simulator):
 
     def step(self) -> None:
         batch = self._batch
+        changed = np.flatnonzero(self.model_changed.numpy())
+        if len(changed):
+            batch.set_const(changed)  # also refits the bounding volumes of moved boxes
+            self.model_changed.zero_()
         batch.warning[:] = 0
         # The engine raises only when a world runs out of memory. The others complete, and `status` marks that world.
         with contextlib.suppress(SimulationError):
@@ -82,10 +86,6 @@ class MujocoSimulator(Simulator):
         self._copy_links(batch)
 
     def refresh(self) -> None:
-        changed = np.flatnonzero(self.model_changed.numpy())
-        if len(changed):
-            self._batch.set_const(changed)  # also refits the bounding volumes of moved boxes
-            self.model_changed.zero_()
         self._skeleton.qpos, self._skeleton.qvel = self._batch.qpos, self._batch.qvel
         self._skeleton.forward(stage=mujoco.mjtStage.mjSTAGE_VEL)
         self._copy_links(self._skeleton)

@@ -46,7 +46,7 @@ class Simulator(ABC):
         self.inertia_changes = False
         """Whether masses change between steps, so that `refresh` must recompute what the engine derives from them."""
         self.model_changed = self.zeros(dtype=torch.bool)
-        """Worlds whose masses or geometry were written since the last `refresh`."""
+        """Worlds whose masses or geometry were written since the last `step`."""
         self._quarantined = self.zeros(dtype=torch.bool)
         self._parked = torch.tensor(model.qpos0, dtype=torch.float32, device=device)
         self._parked[2] = _PARKING_HEIGHT

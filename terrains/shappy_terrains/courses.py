@@ -1,71 +1,166 @@
 """The fixed courses. Their geometry never follows a task's, so that results stay comparable."""
 
 import itertools
-from collections.abc import Sequence
+import math
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from shappy_lab.deploy.controllers import Floats
 from shappy_lab.errors import ShappyError
-from shappy_lab.evaluation.course import Case, Course, register_course
+from shappy_lab.evaluation.course import Case, Course, Selection, register_course
 from shappy_lab.mdp.commands import lane_yaw_rate
-from shappy_lab.scene import Tile
+from shappy_lab.scene import TerrainGeneratorCfg, Tile
+from shappy_terrains.fields import isaac_lab_mix, legged_gym_grid, parkour_tracks
 from shappy_terrains.stairs import MAX_RISE, MAX_TREAD, stair_flight
 
-_MAX_SPEED = 10.0
+_PUPPER_SCALE = 0.41
+_SPEEDS = (0.02, 10.0)
 
 
-class StairCourse(Course):
-    """0.8 m wide: 0.4 m of flat, five risers up, a 0.4 m landing and five down. An operator steers by yaw rate."""
+def _require_within(name: str, values: list[float], bounds: tuple[float, float], unit: str) -> list[float]:
+    for value in values:
+        if not bounds[0] <= value < bounds[1]:
+            raise ShappyError(
+                f"a {name} of {value:g} is not from {bounds[0]:g} to under {bounds[1]:g}; it is given in {unit}"
+            )
+    return values
 
-    name = "stairs"
-    time_limit = 15.0
 
-    def cases(self, rises: Sequence[float], treads: Sequence[float], speeds: Sequence[float]) -> list[Case]:
-        limits = (
-            ("rise", rises, MAX_RISE, "m"),
-            ("tread", treads, MAX_TREAD, "m"),
-            ("speed", speeds, _MAX_SPEED, "m/s"),
+class LaneCourse(Course):
+    """The robot is sent along x, and an operator steers it back to the centre line by yaw rate."""
+
+    @property
+    def size(self) -> float:
+        """Lengths are given for the Pupper, and grow with the robot."""
+        return self.robot.scale / _PUPPER_SCALE
+
+    def speeds(self, selection: Selection) -> list[float]:
+        return _require_within(
+            "speed", list(selection.speeds or [round(0.5 * math.sqrt(self.size), 1)]), _SPEEDS, "m/s"
         )
-        for name, values, most, unit in limits:
-            for value in values:
-                if not 0 <= value < most:
-                    raise ShappyError(f"a {name} of {value:g} is not from 0 to under {most:g}; it is given in {unit}")
-        grid = itertools.product(treads or [0.08], speeds or [0.5], rises or [0.02, 0.04, 0.06, 0.08, 0.10])
-        return [Case(rise, tread, speed) for tread, speed, rise in grid]
-
-    def tile(self, case: Case) -> Tile:
-        return stair_flight(case.rise, case.tread, steps=5, approach=0.4, landing=0.4, lane_width=0.8, run_out=0.15)
 
     def command(self, case: Case, position: Floats, heading: Floats) -> Floats:
-        rate = lane_yaw_rate(
-            torch.from_numpy(position[:, 1]), torch.from_numpy(heading), lookahead=0.5, gain=2.0, limit=1.0
-        )
+        offset, yaw = torch.from_numpy(position[:, 1]), torch.from_numpy(heading)
+        rate = lane_yaw_rate(offset, yaw, lookahead=0.5 * self.size, gain=2.0, limit=1.0)
         return super().command(case, position, heading) + np.outer(rate.numpy(), [0, 0, 1])
 
 
+@register_course
+class StairCourse(LaneCourse):
+    """0.8 m wide: 0.4 m of flat, five risers up, a 0.4 m landing and five down."""
+
+    name = "stairs"
+
+    def cases(self, selection: Selection) -> list[Case]:
+        selection.allow_only(self.name, "rises", "treads", "speeds")
+        rises = list(selection.rises or [round(rise * self.size, 2) for rise in (0.02, 0.04, 0.06, 0.08, 0.10)])
+        treads = list(selection.treads or [0.08 if self.size < 1.5 else 0.3])
+        _require_within("rise", rises, (0, MAX_RISE), "m")
+        _require_within("tread", treads, (0, MAX_TREAD), "m")
+        return [
+            Case(rise, tread, speed) for tread, speed, rise in itertools.product(treads, self.speeds(selection), rises)
+        ]
+
+    def tile(self, case: Case, variant: int) -> Tile:
+        approach, landing, width, run_out = (self.size * length for length in (0.4, 0.4, 0.8, 0.15))
+        return stair_flight(case.rise, case.tread, 5, approach, landing, width, run_out)
+
+    def time_limit(self, case: Case, tile: Tile) -> float:
+        return 15.0 * math.sqrt(self.size)
+
+
+@register_course
+class FieldCourse(LaneCourse):
+    """Straight across the tiles of the field that the run trained on: flat ground, then each kind at each level."""
+
+    name = "field"
+    variants = 4
+
+    def terrain(self) -> TerrainGeneratorCfg:
+        if self.field is None:
+            raise ShappyError("the field course is a run's own terrain, so it needs --checkpoint and not --policy")
+        return self.field
+
+    def cases(self, selection: Selection) -> list[Case]:
+        selection.allow_only(self.name, "levels", "speeds")
+        field = self.terrain()
+        levels = selection.levels or sorted(
+            {*range(0, field.num_rows, max(1, field.num_rows // 5)), field.num_rows - 1}
+        )
+        _require_within("level", list(levels), (0, field.num_rows), "rows from 0")
+        rows = [Case(kind="flat")]
+        for kind, level in itertools.product(field.kinds(), levels):
+            tiles = [self._build(Case(kind=kind, level=level), variant) for variant in range(self.variants)]
+            if math.isfinite(tiles[0].finish):
+                rise, tread = np.mean([(tile.rise, tile.tread) for tile in tiles], axis=0).round(4).tolist()
+                rows.append(Case(rise, tread, kind=kind, level=level))
+        return [replace(case, speed=speed) for speed in self.speeds(selection) for case in rows]
+
+    def _build(self, case: Case, variant: int) -> Tile:
+        field, rng = self.terrain(), np.random.default_rng([variant, case.level])
+        return field.build_tile(field.kinds()[case.kind], case.level, rng) if case.kind in field.kinds() else Tile()
+
+    def tile(self, case: Case, variant: int) -> Tile:
+        tile = self._build(case, variant)
+        width = min(tile.lane_width, 0.8 * self.size)
+        beside = [box for box in tile.boxes if abs(box.center[1]) - math.hypot(*box.half_size) < 0.7 * width]
+        boxes = [box for box in beside if box.center[0] + math.hypot(*box.half_size) > -width]
+        finish = tile.finish if math.isfinite(tile.finish) else 1.6 * self.size
+        return replace(tile, boxes=boxes, finish=finish, lane_width=width)
+
+    def time_limit(self, case: Case, tile: Tile) -> float:
+        return 3 + 2.5 * tile.finish / case.speed
+
+
+@register_course
+class MixCourse(FieldCourse):
+    name = "mix"
+
+    def terrain(self) -> TerrainGeneratorCfg:
+        return isaac_lab_mix(self.robot.scale)
+
+
+@register_course
+class LeggedGymCourse(FieldCourse):
+    name = "legged_gym"
+
+    def terrain(self) -> TerrainGeneratorCfg:
+        return legged_gym_grid(self.robot.scale)
+
+
+@register_course
+class ParkourCourse(FieldCourse):
+    """The parkour tracks, with stepping stones and pits."""
+
+    name = "parkour"
+
+    def terrain(self) -> TerrainGeneratorCfg:
+        field, others = parkour_tracks(self.robot.scale), legged_gym_grid().sub_terrains
+        field.sub_terrains |= {
+            name: kind.replace(proportion=1.0) for name in ("stones", "pit") if (kind := others[name])
+        }
+        return field
+
+
+@register_course
 class JoystickCourse(Course):
     """Flat ground and a held command: standing, each axis at half and full stick, diagonals, and curves."""
 
     name = "joystick"
-    time_limit = 5.0
     full_stick = (0.75, 0.5, 2.0)
 
-    def cases(self, rises: Sequence[float], treads: Sequence[float], speeds: Sequence[float]) -> list[Case]:
-        if rises or treads or speeds:
-            raise ShappyError(
-                "the joystick course is flat and has its own commands, so it takes no rise, tread or speed"
-            )
+    def cases(self, selection: Selection) -> list[Case]:
+        selection.allow_only(self.name)
         single = [share * axis for axis in np.eye(3) for share in (1, 0.5, -0.5, -1)]
         diagonals = [(0.7 * x, 0.7 * y, 0) for x in (1, -1) for y in (1, -1)]
         curves = [(0.7 * x, 0, 0.7 * yaw) for x in (1, -1) for yaw in (1, -1)]
         commands = np.array([(0, 0, 0), *single, *diagonals, *curves]) * self.full_stick
         return [Case(0.0, 0.0, *command) for command in (commands.round(3) + 0.0).tolist()]
 
-    def tile(self, case: Case) -> Tile:
+    def tile(self, case: Case, variant: int) -> Tile:
         return Tile()
 
-
-register_course(StairCourse())
-register_course(JoystickCourse())
+    def time_limit(self, case: Case, tile: Tile) -> float:
+        return 5.0

@@ -8,11 +8,10 @@ from pydantic import Field
 from shappy_lab.config import NonNegativeRange, Positive, PositiveRange, configclass
 from shappy_lab.errors import ConfigError
 from shappy_lab.scene import Box, SubTerrainCfg, Tile
+from shappy_terrains.shapes import DEPTH, Length, frame
 
 MAX_RISE, MAX_TREAD = 1.0, 3.0
 
-# Boxes reach below the floor. In a thin one, a foot that sank in could be pushed out through the bottom.
-_DEPTH = 0.2
 # Stairs are wider than their lane, so that a robot fails by leaving the lane and never by an edge that it cannot feel.
 _SHOULDER = 0.3
 
@@ -25,7 +24,7 @@ def stair_flight(
     """After `approach` of flat ground: `steps` risers up, a landing, and as many down."""
     end, side = approach + 2 * (steps - 1) * tread + landing, lane_width / 2 + _SHOULDER
     boxes = [
-        Box.spanning((approach + step * tread, end - step * tread), (-side, side), (-_DEPTH, (step + 1) * rise))
+        Box.spanning((approach + step * tread, end - step * tread), (-side, side), (-DEPTH, (step + 1) * rise))
         for step in range(steps if rise else 0)
     ]
     return Tile(boxes, start=approach, finish=end + run_out, lane_width=lane_width, rise=rise, tread=tread)
@@ -72,17 +71,29 @@ class StairFlightCfg(StairsCfg):
 class PyramidStairsCfg(StairsCfg):
     """The robot starts on the top platform, and every direction leads down."""
 
-    platform_width: Positive = 0.8
-    run_out: Positive = 0.15
+    platform_width: Length = 0.8
+    run_out: Length = 0.15
+    size: Length | None = None
+    """If set, the tile is crossed half of this from its centre, and not `run_out` past the last riser."""
+
+    def check(self) -> None:
+        super().check()
+        width = self.platform_width + 2 * (self.num_steps_range[1] - 1) * self.step_width_range[1]
+        if self.size is not None and width > self.size:
+            raise ConfigError(
+                f"num_steps_range {self.num_steps_range} of step_width_range {self.step_width_range} and the platform "
+                f"need {width:g} m, which does not fit in a size of {self.size}"
+            )
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
         rise, tread, steps = self.draw(difficulty, rng)
         edges = [self.platform_width / 2 + step * tread for step in range(steps)]
-        return Tile(self.boxes(edges, rise), start=edges[0], finish=edges[-1] + self.run_out, rise=rise, tread=tread)
+        finish = edges[-1] + self.run_out if self.size is None else self.size / 2
+        return Tile(self.boxes(edges, rise), start=edges[0], finish=finish, rise=rise, tread=tread)
 
     def boxes(self, edges: list[float], rise: float) -> list[Box]:
         """The steps, given each riser's distance from the centre."""
-        return [Box.spanning((-e, e), (-e, e), (-_DEPTH, (len(edges) - step) * rise)) for step, e in enumerate(edges)]
+        return [Box.spanning((-e, e), (-e, e), (-DEPTH, (len(edges) - step) * rise)) for step, e in enumerate(edges)]
 
 
 @configclass
@@ -93,9 +104,5 @@ class InvertedPyramidStairsCfg(PyramidStairsCfg):
     """Width of the level rim around the top step."""
 
     def boxes(self, edges: list[float], rise: float) -> list[Box]:
-        outer, boxes = edges[-1] + self.run_out + self.border_width, []
-        for step, edge in enumerate(edges):
-            height, across = (-_DEPTH, (step + 1) * rise), (-outer, outer)
-            for side in ((edge, outer), (-outer, -edge)):
-                boxes += [Box.spanning(side, across, height), Box.spanning(across, side, height)]
-        return boxes
+        outer = max(edges[-1] + self.run_out, (self.size or 0) / 2) + self.border_width
+        return [box for step, edge in enumerate(edges) for box in frame(edge, outer, (-DEPTH, (step + 1) * rise))]

@@ -37,6 +37,8 @@ def _frames(observations: list[dict[str, Any]]) -> int:
         seen, wanted = (", ".join(f"{name} ({width})" for name, width in layout) for layout in (found, _FRAME_TERMS))
         raise ExportRefused(f"the actor's frame is {seen}, but the robot's is {wanted}")
     for term in terms:
+        if term.get("command", "velocity") != "velocity":
+            raise ExportRefused(f"the policy follows a {term['command']}, and the robot supplies a velocity command")
         if term["scale"] is not None and set(term["scale"]) != {1.0}:
             raise ExportRefused(f"the observation {term['name']} is scaled, and the robot scales nothing")
         if term["clip"] is not None and min(-term["clip"][0], term["clip"][1]) < OBSERVATION_LIMIT:

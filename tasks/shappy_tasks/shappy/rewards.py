@@ -12,24 +12,19 @@ _ON_STEPS = 0.15
 
 @configclass
 class RewardsCfg:
-    track_lin_vel_xy_exp = RewTerm(mdp.track_lin_vel_xy_yaw_frame_exp, {**COMMAND, "std": 0.3}, 1.5)
-    track_ang_vel_z_exp = RewTerm(mdp.track_ang_vel_z_exp, {**COMMAND, "std": 0.7}, 0.8)
-    progress = RewTerm(mdp.progress, COMMAND, 1.0)
+    track_lin_vel_xy_exp = RewTerm(mdp.track_lin_vel_xy_yaw_frame_exp, {**COMMAND, "std": 0.3}, 1.8)
+    track_ang_vel_z_exp = RewTerm(mdp.track_ang_vel_z_exp, {**COMMAND, "std": 0.7}, 1.0)
+    progress = RewTerm(mdp.progress, {**COMMAND, "enough": 0.7}, 1.8)
     turning_progress = RewTerm(mdp.turning_progress, COMMAND, 1.0)
     alive = RewTerm(mdp.is_alive, {}, 0.2)
     failure = RewTerm(mdp.is_terminated, {}, -50.0)
-    feet_air_time = RewTerm(mdp.feet_air_time, {**COMMAND, "sensor_cfg": FEET, "threshold": 0.1, "max_time": 0.25}, 4.0)
+    feet_air_time = RewTerm(mdp.feet_air_time, {**COMMAND, "sensor_cfg": FEET, "threshold": 0.2, "max_time": 0.2}, 3.0)
     # Without this the robot ignores backward and turning commands, whose first steps cost more than they earn.
-    feet_lingering = RewTerm(mdp.feet_lingering, {**COMMAND, "sensor_cfg": FEET, "max_time": 0.5}, -0.3, "task", 0.0)
+    trot = RewTerm(mdp.trot, {**COMMAND, "sensor_cfg": FEET, "height": 0.02, "max_time": 0.45}, 1.5)
 
     action_rate_l2 = RewTerm(mdp.action_rate_l2, {}, -0.05, "style")
     dof_torques_l2 = RewTerm(mdp.joint_torques_l2, {}, -0.01, "style")
-    overheating = RewTerm(mdp.motor_overheating, {"rated_torque": 0.95, "time_constant": 0.6}, -1.0, "style")
-    knee_torques = RewTerm(
-        mdp.joint_torques_l2, {"asset_cfg": SceneEntityCfg("robot", "leg_front_._3")}, -0.05, "style"
-    )
     dof_acc_l2 = RewTerm(mdp.joint_acc_l2, {}, -2.5e-7, "style")
-    descent_speed = RewTerm(mdp.descent_speed_l2, {"limit": 0.45}, -50.0, "style")
     feet_slide = RewTerm(
         mdp.feet_slide, {"sensor_cfg": FEET, "asset_cfg": SceneEntityCfg("robot", body_names="foot_.*")}, -0.05, "style"
     )
@@ -43,3 +38,7 @@ class RewardsCfg:
     abduction = RewTerm(
         mdp.joint_deviation_l2, {"asset_cfg": SceneEntityCfg("robot", joint_names="leg_.*_2")}, -0.5, "style", _ON_STEPS
     )
+
+    overheating = RewTerm(mdp.motor_overheating, {"rated_torque": 1.0}, -0.4, "motor")
+    impacts = RewTerm(mdp.contact_forces, {"sensor_cfg": FEET, "threshold": 35.0}, -0.006, "motor")
+    descent_speed = RewTerm(mdp.descent_speed_l2, {"limit": 0.45}, -40.0, "motor")

@@ -106,7 +106,10 @@ class CurriculumCfg:
     terrain_levels = CurriculumTermCfg(mdp.terrain_levels_by_pass_rate)
     # Full penalties from the start would teach the robot to stand still before it has found out how to climb.
     penalties = CurriculumTermCfg(
-        mdp.ramp_reward_group, {"group": "style", "start": 0.3, "steps": per_device(cpu=15e6, cuda=80e6)}
+        mdp.ramp_reward_group, {"group": "style", "start": 0.3, "steps": per_device(cpu=10e6, cuda=60e6)}
+    )
+    motor_penalties = CurriculumTermCfg(
+        mdp.ramp_reward_group, {"group": "motor", "start": 0.1, "steps": per_device(cpu=12e6, cuda=200e6)}
     )
 
 
@@ -144,4 +147,5 @@ class FlatCfg(BlindStairsCfg):
         super().__post_init__()
         self.scene.terrain = TerrainGeneratorCfg()
         self.curriculum = CurriculumCfg(terrain_levels=None)  # type: ignore[call-arg]
-        self.curriculum.penalties.params["steps"] = per_device(cpu=3e6, cuda=20e6)
+        for ramp in (self.curriculum.penalties, self.curriculum.motor_penalties):
+            ramp.params["steps"] = per_device(cpu=3e6, cuda=20e6)

@@ -1,0 +1,88 @@
+"""Curricula that change weights, ranges and parameters with the number of steps that all environments have taken."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from shappy_lab.config import NonNegative, Positive
+from shappy_lab.errors import ConfigError, unknown_name
+from shappy_lab.managers import CurriculumTermCfg, ManagerTermBase
+from shappy_lab.tensors import put
+
+if TYPE_CHECKING:
+    from shappy_lab.envs import ManagerBasedRLEnv
+
+
+class ramp_reward_group(ManagerTermBase):
+    """Scale the weights of a reward group in a line from `start` to `end`, over `steps` steps of all environments."""
+
+    def __init__(self, cfg: CurriculumTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        rewards, group = env.reward_manager, cfg.params["group"]
+        if group not in rewards.group_names:
+            raise ConfigError(unknown_name("reward group", group, rewards.group_names))
+        self._terms = rewards.membership[:, rewards.group_names.index(group)] > 0
+
+    def __call__(
+        self, env: ManagerBasedRLEnv, mask: Tensor, group: str, steps: Positive, start: float = 0.0, end: float = 1.0
+    ) -> Tensor:
+        scale = start + (end - start) * (env.total_steps / steps).clamp(max=1)
+        put(env.reward_manager.scales, self._terms, scale)
+        return scale
+
+
+def _locate(env: ManagerBasedRLEnv, target: str) -> tuple[Tensor, Any]:
+    """The device tensor behind a place in the config, and the index of the value in it."""
+    managers = {
+        "rewards": env.reward_manager,
+        "events": env.event_manager,
+        "terminations": env.termination_manager,
+        "constraints": env.constraint_manager,
+    }
+    match target.removeprefix("env.").split("."):
+        case ["rewards", name, "weight"]:
+            return env.reward_manager.weights, env.reward_manager.index_of(name)
+        case ["commands", name, "ranges", field] if hasattr(term := env.command_manager.get_term(name), "ranges"):
+            fields = list(vars(term.cfg.ranges))
+            if field not in fields:
+                raise ConfigError(unknown_name("range", field, fields))
+            return term.ranges, fields.index(field)
+        case [section, name, "params", *path] if section in managers and path:
+            manager: Any = managers[section]
+            manager.index_of(name)
+            return manager.terms[name].pin(path), ...
+    raise ConfigError(
+        f"cannot schedule '{target}'. A target is rewards.TERM.weight, commands.TERM.ranges.FIELD, or "
+        f"SECTION.TERM.params.NAME with SECTION one of {', '.join(managers)}"
+    )
+
+
+class schedule(ManagerTermBase):
+    """Move a weight, a command range or a term's parameter in a line from its configured value to `end`.
+
+    The move starts after `after` steps of all environments and takes `steps` more. `target` is the value's dotted place
+    in the config, such as `events.push.params.velocity_range.x`. A scheduled parameter reaches its term as a tensor.
+    """
+
+    def __init__(self, cfg: CurriculumTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._tensor, self._index = _locate(env, cfg.params["target"])
+        self._start, self._end = self._tensor[self._index].clone(), torch.tensor(cfg.params["end"], device=env.device)
+        if self._start.shape != self._end.shape:
+            raise ConfigError(f"end is {cfg.params['end']}, but {cfg.params['target']} is {self._start.tolist()}")
+
+    def __call__(
+        self,
+        env: ManagerBasedRLEnv,
+        mask: Tensor,
+        target: str,
+        end: float | tuple[float, float],
+        steps: Positive,
+        after: NonNegative = 0.0,
+    ) -> Tensor:
+        value = torch.lerp(self._start, self._end, ((env.total_steps - after) / steps).clamp(0, 1))
+        self._tensor[self._index] = value
+        return value.flatten()[-1]
