@@ -3,6 +3,7 @@ import torch
 
 from helpers import make, run, task_setup
 from shappy_lab.rotations import quat_from_euler_xyz, rotate_xy
+from shappy_tasks.shappy.tasks import only
 
 STAIR_TASKS = ["Shappy-Stairs-Blind-v0"]
 
@@ -10,9 +11,8 @@ STAIR_TASKS = ["Shappy-Stairs-Blind-v0"]
 def ghost_env(task, num_envs):
     """The task without physics, so that a test can move the robots by hand."""
     cfg = task_setup(task, num_envs).env
-    cfg.events.push = cfg.rewards = cfg.curriculum.penalties = cfg.curriculum.motor_penalties = (
-        cfg.observations.critic
-    ) = cfg.observations.estimates = None
+    cfg.events.push = cfg.rewards = cfg.observations.critic = cfg.observations.estimates = None
+    only(cfg.curriculum, "terrain_levels")
     env = make(cfg)
     env.sim.step = env.sim.refresh
     return env
@@ -73,3 +73,25 @@ def test_a_ramp_scales_only_its_group():
         run(env, 5)
         scales.append([rewards.scales[rewards.index_of(name)].item() for name in ("action_rate_l2", "progress")])
     assert scales == [[pytest.approx(0.6), 1], [1, 1], [1, 1]]
+
+
+def test_standing_in_a_lane_fails_after_the_patience_and_creeping_on_does_not():
+    cfg = task_setup(num_envs=10).env
+    cfg.terminations.stuck.params["patience"], cfg.events.push = 0.5, None
+    env = make(cfg)
+    env.sim.step, stuck = env.sim.refresh, torch.zeros(10, dtype=torch.long)
+    for _ in range(30):
+        env.sim.qpos[::2, 0] += 0.003
+        run(env, 1)
+        stuck += env.termination_manager.get_term("stuck")
+    assert stuck.tolist() == [0, 1, 0, 1, 0, 1, 0, 0, 0, 0], "the last three are on flat ground, with no lane"
+
+
+def test_a_range_changed_at_resume_wins_over_the_saved_one_and_the_others_are_restored():
+    cfg = task_setup().env
+    first = make(cfg)
+    first.command_manager.get_term("base_velocity").ranges[:2] = torch.tensor([-3.0, 3.0])
+    cfg.commands.base_velocity.ranges.lin_vel_x = (0.0, 0.25)
+    second = make(cfg)
+    second.load_state_dict(first.state_dict())
+    assert second.command_manager.get_term("base_velocity").ranges[:2].tolist() == [[0, 0.25], [-3, 3]]

@@ -130,6 +130,12 @@ def test_the_hardest_parkour_row_has_its_gaps_hurdles_and_steps():
         assert len(tile.waypoints) == 7 and (tile_heights(tile, torch.tensor(tile.waypoints)) >= 0).all()
 
 
+@pytest.mark.parametrize("name", ["hollow", "rough", "grid"])
+def test_no_ray_slips_through_the_seam_between_two_cells(name):
+    tile = tile_of(KINDS[name])
+    assert profile(tile, 4.5, y=0.0)[1].min() > tile.floor
+
+
 def test_holes_are_left_out_of_the_ground_height():
     env = make(plain_cfg(1, terrain=TerrainGeneratorCfg({"gap": terrains.GapCfg(gap_width_range=(0.1, 0.1))})))
     place(env, (1.52, 0.0, 0.165))

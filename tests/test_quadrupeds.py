@@ -31,14 +31,17 @@ DOG = """<mujoco><compiler angle="radian" meshdir="assets" autolimits="true"/><o
   <motor ctrlrange="-9 9"/>
   <default class="side"><joint axis="1 0 0" range="-0.8 0.8"/></default>
   <default class="look"><geom type="mesh" contype="0" conaffinity="0" group="2" mass="0"/></default>
-  <default class="foot"><geom size="0.02" pos="0 0 -0.15" mass="0.05" priority="1" condim="6" solimp="0.015 1 0.02"/></default>
+  <default class="foot"><geom size="0.02" pos="0 0 -0.15" mass="0.05"
+    priority="1" condim="6" solimp="0.015 1 0.02"/></default>
 </default></default>
 <asset><mesh name="part" file="part.stl"/></asset>
 <worldbody><light mode="trackcom"/><body name="trunk" pos="0 0 0.4" childclass="dog"><freejoint/>
-  <geom type="mesh" mesh="part" mass="0.1"/><geom type="box" size="0.14 0.05 0.04" mass="3"/><site name="imu"/>{legs}</body></worldbody>
+  <geom type="mesh" mesh="part" mass="0.1"/><geom type="box" size="0.14 0.05 0.04" mass="3"/>
+  <site name="imu"/>{legs}</body></worldbody>
 <actuator>{motors}</actuator><sensor><gyro site="imu"/><actuatorfrc actuator="RR_c"/></sensor>
 <keyframe><key name="home" qpos="0 0 0.23 1 0 0 0 {pose}" ctrl="{pose}"/></keyframe></mujoco>"""
-SCENE = """<mujoco><include file="dog.xml"/><worldbody><geom name="floor" type="plane" size="0 0 1"/></worldbody></mujoco>"""
+SCENE = """<mujoco><include file="dog.xml"/>
+<worldbody><geom name="floor" type="plane" size="0 0 1"/></worldbody></mujoco>"""
 
 
 @pytest.fixture

@@ -98,7 +98,7 @@ def test_the_gait_clock_trots_and_swing_height_is_measured_from_the_terrain():
         "force": RewardTermCfg(mdp.swing_force, {**IT, "sensor_cfg": FEET}, -4.0),
         "speed": RewardTermCfg(mdp.stance_velocity, IT, -4.0),
     }
-    env, term = commanded(
+    env, _ = commanded(
         mdp.SwingHeightCommandCfg(height_range=(0.1, 0.1), frequency_range=(2.5, 2.5)), rewards, flight(0.04)
     )
     sines = run(env, 5)[0]["policy"][0, 2:]

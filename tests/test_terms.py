@@ -31,6 +31,7 @@ SAMPLE_PARAMETERS = {
     "velocity_range": {"roll": (0, 0.1)},
     "com_range": {"x": (0, 0.01)},
     "count": 2,
+    "scanner_cfg": SceneEntityCfg("foot_scanner"),
     "operation": "scale",
     "hard": (0.01, 0.9, 0.95, 0.001),
     "soft": (0.02, 0.5, 0.95, 0.01),
@@ -59,6 +60,7 @@ def test_every_shipped_term_runs_and_passes_the_capture_check():
     }
     cfg.constraints = {}
     families["constraints"] = (cfg.constraints, ConstraintTermCfg)
+    families["footing"] = families["rewards"]
     families["randomization"] = families["events"]
     for name in mdp.__all__:
         term = getattr(mdp, name)

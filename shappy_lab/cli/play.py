@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shappy_lab.cli import arguments
-from shappy_lab.errors import ShappyError
+from shappy_lab.errors import ConfigError, ShappyError
 
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
@@ -45,9 +45,8 @@ def _prepare(args: argparse.Namespace) -> tuple["ManagerBasedRLEnv", Any]:
         setup.env.curriculum = None
     env = ManagerBasedRLEnv(setup.env)
     if trained and trained.checkpoint:
-        progress = read_checkpoint(trained.checkpoint)["infos"].get("env")
-        if progress and progress["terrain"].get("shape") == env.scene.terrain.state_dict()["shape"]:
-            env.load_state_dict(progress)  # meet the terrain that training had reached
+        with contextlib.suppress(ConfigError):  # meet the terrain that training had reached, unless it is overridden
+            env.load_state_dict(read_checkpoint(trained.checkpoint)["infos"]["env"])
     if args.rise is not None:
         terrain = env.scene.terrain
         if not 0 <= args.rise <= 1.05 * float(terrain.level_rises.max()):

@@ -49,7 +49,7 @@ def _initial_setup(args: argparse.Namespace, source: Run | None) -> Setup:
         if task is None:
             raise ShappyError(f"--config {args.config} is not in a run folder, so it needs --task")
         setup = Setup.from_params(params, task, args.agent or info.get("agent", DEFAULT_AGENT))
-    elif source is not None and (args.resume or args.task is None):
+    elif source is not None and (args.resume or args.task is None or args.init == "pretrained"):
         setup = source.setup()
     elif args.task is not None:
         return Setup.of_task(args.task, args.agent or DEFAULT_AGENT)

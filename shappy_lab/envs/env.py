@@ -16,6 +16,7 @@ from shappy_lab.envs.health import Health
 from shappy_lab.errors import ShappyError
 from shappy_lab.managers.capture import CaptureCheck
 from shappy_lab.managers.statistics import Statistics
+from shappy_lab.managers.term import blamed_on
 from shappy_lab.scene import InteractiveScene
 from shappy_lab.sim.devices import choose_backend, choose_device
 from shappy_lab.sim.graphs import Replay, fuse, record_cuda_graph
@@ -243,7 +244,8 @@ class ManagerBasedRLEnv:
         self.scene.terrain.load_state_dict(state["terrain"])
         for label, term in self._stateful_terms().items():
             if label in state["terms"]:
-                term.load_state_dict(state["terms"][label])
+                with blamed_on(label):
+                    term.load_state_dict(state["terms"][label])
         self.reset()
 
     def close(self) -> None:

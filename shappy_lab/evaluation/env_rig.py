@@ -34,11 +34,11 @@ class _GivenTileCfg(SubTerrainCfg):
 
 class EnvRig:
     simulator = "the training simulator"
+    batch_size = 50
+    """Always this many worlds, so that a trial is the same however many there are."""
     fade_seconds = 1.0
 
-    def __init__(self, policy: TrainedPolicy, protocol: Protocol, batch_size: int = 50) -> None:
-        self.batch_size = batch_size
-        """Always this many worlds, so that a trial is the same however many there are."""
+    def __init__(self, policy: TrainedPolicy, protocol: Protocol) -> None:
         self._policy, self._protocol = policy, protocol
         self.layout, self.period = policy.env.scene.robot.layout, policy.env.step_dt
         self._tile: Tile | None = None

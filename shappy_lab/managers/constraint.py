@@ -1,4 +1,4 @@
-"""Constraints as Terminations (Chane-Sane et al. 2024).
+"""Constraints as Terminations.
 
 A violated constraint gives the step a probability δ of counting as the end. The simulation goes on; the step's reward,
 and in the learner all reward after it, is multiplied by 1 − δ. So rewards must not be negative, and are floored at 0.

@@ -49,6 +49,8 @@ class ManagerTermBase:
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         for name in self.checkpointed:
+            if name not in state or state[name].shape != getattr(self, name).shape:
+                raise ConfigError(f"the checkpoint has no '{name}' that fits this term; start from it with --init")
             getattr(self, name).copy_(state[name])
 
 

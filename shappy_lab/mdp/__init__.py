@@ -32,7 +32,7 @@ from shappy_lab.mdp.events import (
     reset_joints_by_scale,
     reset_root_state_uniform,
 )
-from shappy_lab.mdp.footing import feet_above_terrain, feet_on_edge, obstacle_penetration
+from shappy_lab.mdp.footing import feet_above_terrain, feet_on_edge, foot_placement_l2, obstacle_penetration
 from shappy_lab.mdp.gaits import (
     SwingHeightCommand,
     SwingHeightCommandCfg,
@@ -118,6 +118,7 @@ from shappy_lab.mdp.terminations import (
     illegal_contact,
     left_lane,
     root_height_below_minimum,
+    stuck_in_lane,
     tile_crossed,
     time_out,
 )
@@ -174,6 +175,7 @@ __all__ = [
     "feet_stumble",
     "final_position",
     "flat_orientation_l2",
+    "foot_placement_l2",
     "generated_commands",
     "goal_direction",
     "height_scan",
@@ -228,6 +230,7 @@ __all__ = [
     "stalling",
     "stance_velocity",
     "stand_still_joint_deviation_l1",
+    "stuck_in_lane",
     "swing_force",
     "swing_height_l2",
     "terrain_levels_by_learning_progress",

@@ -1,4 +1,4 @@
-"""Margolis et al. 2022: velocity commands that spread outward from what the robot can already track."""
+"""After Margolis: velocity commands that spread outward from what the robot can already track."""
 
 from typing import TYPE_CHECKING, Annotated
 

@@ -55,20 +55,25 @@ class VelocityCommandCfg(CommandTermCfg):
 class UniformVelocityCommand(VelocityCommand):
     """Uniform draws. In heading mode the yaw rate instead turns the robot toward a drawn heading."""
 
-    checkpointed: tuple[str, ...] = ("ranges",)
+    checkpointed: tuple[str, ...] = ("ranges", "configured")
 
     def __init__(self, cfg: "UniformVelocityCommandCfg", env: "ManagerBasedRLEnv") -> None:
         super().__init__(cfg, env)
         self.ranges = torch.zeros(len(vars(cfg.ranges)), 2, device=env.device)
         """The rows of `cfg.ranges`, for curricula to write."""
         self.heading_target, self.is_heading_env = env.sim.zeros(), env.sim.zeros(dtype=torch.bool)
-        self._configured: list[Range | None] = [None] * len(self.ranges)
+        self.configured = torch.zeros_like(self.ranges)
         self.sync()
 
     def sync(self) -> None:
-        for row, bounds in enumerate(vars(self.cfg.ranges).values()):
-            if bounds != self._configured[row]:
-                self.ranges[row], self._configured[row] = torch.tensor(bounds), bounds
+        """A range that the config has changed replaces what a curriculum made of the old one."""
+        now = torch.tensor(list(vars(self.cfg.ranges).values()), dtype=torch.float32, device=self.device)
+        put(self.ranges, (now != self.configured).any(dim=1), now)
+        self.configured.copy_(now)
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        super().load_state_dict(state)
+        self.sync()
 
     def _draw(self) -> Tensor:
         share = torch.rand(self.num_envs, len(self.ranges), device=self.device)

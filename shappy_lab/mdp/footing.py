@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 
 from shappy_lab.config import Positive
-from shappy_lab.managers import SceneEntityCfg
+from shappy_lab.managers import ManagerTermBase, RewardTermCfg, SceneEntityCfg
 from shappy_lab.mdp.observations import ROBOT
+from shappy_lab.rotations import rotate_xy
 
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
@@ -62,3 +63,21 @@ def obstacle_penetration(
     points, speed = data.body_pos_w[:, asset_cfg.body_ids], data.body_lin_vel_w[:, asset_cfg.body_ids].norm(dim=-1)
     depth = env.scene.terrain.height_at(points) - points[..., 2]
     return torch.where(depth > 0, (1 + depth_weight * depth) * (speed + 0.001), 0.0).sum(dim=1)
+
+
+class foot_placement_l2(ManagerTermBase):
+    """The sum, over standing feet, of the squared error in how far each is ahead of the torso, horizontally.
+
+    `front` and `back` are the targets in m. They decide how the weight is shared between front and back legs.
+    """
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        layout = env.scene.robot.layout
+        self._in_front = torch.tensor(layout.default_link_pos[layout.foot_ids, 0] > 0, device=env.device)
+
+    def __call__(self, env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg, front: float, back: float) -> Tensor:
+        data = env.scene.robot.data
+        ahead = rotate_xy(-data.heading_w[:, None], (data.foot_pos_w - data.root_pos_w[:, None])[..., :2])[..., 0]
+        error = ahead - torch.where(self._in_front, front, back)
+        return (error.square() * env.scene[sensor_cfg.name].data.in_contact[:, sensor_cfg.body_ids]).sum(dim=1)

@@ -1,4 +1,4 @@
-"""Margolis and Agrawal 2022: a gait clock with a commanded swing height, and the rewards that follow it."""
+"""After Walk These Ways: a gait clock with a commanded swing height, and the rewards that follow it."""
 
 from __future__ import annotations
 

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor
 
-from shappy_lab.managers import SceneEntityCfg
+from shappy_lab.config import Positive
+from shappy_lab.managers import ManagerTermBase, SceneEntityCfg, TerminationTermCfg
 from shappy_lab.mdp.observations import ROBOT
+from shappy_lab.tensors import put
 
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
@@ -44,3 +46,26 @@ def tile_crossed(env: ManagerBasedRLEnv) -> Tensor:
 def left_lane(env: ManagerBasedRLEnv) -> Tensor:
     """A foot is off the side of the lane. Without this failure, walking around an obstacle would be free."""
     return env.scene.terrain.outside_lane(env.scene.robot.data.foot_pos_w)
+
+
+class stuck_in_lane(ManagerTermBase):
+    """The robot has got less than `distance`, in m, further along its lane in `patience` seconds.
+
+    As a failure it makes refusing an obstacle as bad as falling on it, which lets penalties be strong.
+    """
+
+    def __init__(self, cfg: TerminationTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._mark, self._waited = env.sim.zeros(), env.sim.zeros()
+
+    def reset(self, mask: Tensor) -> None:
+        put(self._mark, mask, 0.0)
+        put(self._waited, mask, 0.0)
+
+    def __call__(self, env: ManagerBasedRLEnv, distance: Positive, patience: Positive) -> Tensor:
+        along = env.scene.robot.data.root_pos_w[:, 0]
+        advanced = along > self._mark + distance
+        self._waited += env.step_dt
+        put(self._mark, advanced, along)
+        put(self._waited, advanced, 0.0)
+        return (self._waited > patience) & env.scene.terrain.has_lane

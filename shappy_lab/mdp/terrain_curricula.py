@@ -217,7 +217,7 @@ class terrain_levels_by_learning_progress(TerrainCurriculum):
 
 
 class penetrable_obstacles(TerrainCurriculum):
-    """Zhuang et al. 2023: obstacles do not collide until `solid_after` steps of all environments, and then they do.
+    """After Robot Parkour: obstacles do not collide until `solid_after` steps of all environments, and then they do.
 
     Pair it with the reward `obstacle_penetration`. While obstacles are penetrable, a robot moves up a level if it
     crosses its tile with less than `tolerance` seconds spent inside them per metre, and down if it covers under half

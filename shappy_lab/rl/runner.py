@@ -33,6 +33,10 @@ class _Finished(Exception):
     """Leaves rsl_rl's loop, which has no other exit than its iteration count."""
 
 
+class _Diverged(ShappyError):
+    """The one error after which the weights are not worth saving."""
+
+
 class _QuietLogger(Logger):
     """Writes rsl_rl's scalars without its page of text, and without a diff of the user's repository."""
 
@@ -103,7 +107,7 @@ class Runner(OnPolicyRunner):
         def after_iteration(_: Runner, it: int, losses: dict[str, float], stats: dict[str, float]) -> None:
             nonlocal start
             if not all(map(math.isfinite, losses.values())):
-                raise ShappyError(f"learning diverged in iteration {it}; the checkpoints before it are intact")
+                raise _Diverged(f"learning diverged in iteration {it}; the checkpoints before it are intact")
             start, done = start or time.perf_counter(), it + 1 - first
             elapsed = time.perf_counter() - start
             self.seconds_trained = earlier + elapsed
@@ -120,7 +124,12 @@ class Runner(OnPolicyRunner):
         self.iteration_callbacks = [after_iteration]
         bar = tqdm(total=1.0, bar_format=layout, desc="starting", mininterval=1, miniters=0)
         with bar, logging_redirect_tqdm(), self._stopping_on_signals(), contextlib.suppress(_Finished):
-            self.learn(iterations)
+            try:
+                self.learn(iterations)
+            except ShappyError as error:
+                if self.iterations_done > first and not isinstance(error, _Diverged):
+                    self.save(run.checkpoint_path(self.iterations_done - 1))
+                raise
         self.logger.writer.close()
         self.logger.stop_logging_writer()
 

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from shappy_lab.errors import ConfigError
 from shappy_lab.rotations import quat_to_matrix
+from shappy_lab.scene.heights import SEAM
 from shappy_lab.scene.model import spare_box
 from shappy_lab.scene.tiles import Tile
 
@@ -84,9 +85,9 @@ class _Grid:
 
     def visible(self, upright: NDArray[np.bool_]) -> "_Grid":
         """Leave out what lies under an upright box that covers the whole cell."""
-        corner = self._pair_up(1e-5)
+        corner = self._pair_up(3 * SEAM)
         low, high = self.low[self.boxes], self.high[self.boxes]
-        around = (low[:, :2] < corner - 1e-5) & (high[:, :2] > corner + self.cell + 1e-5)
+        around = (low[:, :2] < corner - SEAM) & (high[:, :2] > corner + self.cell + SEAM)
         place = np.stack(np.divmod(self.cells, self.side), axis=1)
         for end, outermost in (
             (0, low[:, :2] <= self.low[:, :2].min(axis=0)),

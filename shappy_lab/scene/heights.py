@@ -11,6 +11,9 @@ from shappy_lab.rotations import quat_to_matrix
 from shappy_lab.scene.model import spare_box
 from shappy_lab.scene.tiles import Tile
 
+SEAM = 1e-5
+"""Boxes count as this much wider, so that no ray slips between two that touch."""
+
 _UPRIGHT = 1e-6
 _PAIRS_AT_ONCE = 200_000
 
@@ -21,7 +24,8 @@ def box_slabs(center: Tensor, quat: Tensor, half_size: Tensor) -> Tensor:
     up = torch.where(normals[..., 2].abs() < _UPRIGHT, _UPRIGHT, normals[..., 2])
     a, b = -normals[..., 0] / up, -normals[..., 1] / up
     c = center[..., 2:] - a * center[..., :1] - b * center[..., 1:2]
-    return torch.stack([a, b, c, half_size / up.abs()], dim=-1).float()
+    sideways = up.abs() < up.abs().amax(dim=-1, keepdim=True)
+    return torch.stack([a, b, c, (half_size + SEAM * sideways) / up.abs()], dim=-1).float()
 
 
 def surface_height(slabs: Tensor, floor: Tensor, points: Tensor) -> Tensor:

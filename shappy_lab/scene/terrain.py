@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from shappy_lab.errors import ConfigError
 from shappy_lab.scene.box_index import FieldBoxes
 from shappy_lab.scene.heights import box_slabs, surface_height
 from shappy_lab.scene.model import FLOOR_GEOM
@@ -140,6 +141,8 @@ class Terrain:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Restore the levels. With another number of environments, each kind keeps its distribution of levels."""
+        if state["shape"] != [len(self.kind_names), self.num_rows]:
+            raise ConfigError("the checkpoint's terrain has another number of kinds or rows")
         levels, types = state["levels"].to(self._sim.device), state["types"].to(self._sim.device)
         for kind in range(len(self.kind_names)):
             saved, mine = levels[types == kind], self.terrain_types == kind

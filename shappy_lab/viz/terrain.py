@@ -21,7 +21,7 @@ def _draw_tile(plan: Axes, profile: Axes, tile: Tile) -> None:
     y = np.linspace(-1, 1, _PIXELS // (3 if in_lane else 1)) * (0.6 * tile.lane_width if in_lane else reach)
     heights = tile_heights(tile, torch.tensor(np.stack(np.meshgrid(x, y), axis=-1))).numpy()
     firm = np.ma.masked_less_equal(heights, tile.hole_below)
-    top = max(float(np.abs(firm).max()), 1e-3) if firm.count() else 1.0
+    top = max(float(np.abs(firm).max()), 0.01 * reach) if firm.count() else 1.0
     colours = plan.imshow(firm, cmap="BrBG_r", norm=Normalize(-1.3 * top, 1.3 * top)).to_rgba(firm)
     shaded = LightSource(altdeg=55).shade_rgb(
         colours[..., :3], firm.filled(0), blend_mode="soft", dx=x[1] - x[0], dy=y[1] - y[0]

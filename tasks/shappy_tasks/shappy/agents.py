@@ -15,7 +15,7 @@ from shappy_lab.rl import (
 @configclass
 class StairsPpoCfg(RslRlOnPolicyRunnerCfg):
     experiment_name = "shappy_stairs_blind"
-    max_iterations = per_device(cpu=10_000, cuda=3000)
+    max_iterations = per_device(cpu=3750, cuda=2000)
     save_interval = 250
     obs_groups = {"actor": ["policy"], "critic": ["critic", "estimates"]}
     init_noise_std = 0.4
@@ -29,7 +29,7 @@ class StairsPpoCfg(RslRlOnPolicyRunnerCfg):
         clip_param=per_device(cpu=0.3, cuda=0.2),
         lam=per_device(cpu=0.9, cuda=0.95),
         desired_kl=per_device(cpu=0.035, cuda=0.015),
-        annealing=AnnealingCfg(steps=per_device(cpu=(20e6, 40e6), cuda=(200e6, 500e6))),
+        annealing=AnnealingCfg(steps=per_device(cpu=(21e6, 33e6), cuda=(210e6, 330e6))),
         learning_rate_bounds=(2e-5, 3e-3),
         learning_rate_steps=(1.3, 1.1),
         estimator=EstimatorHeadCfg(),

@@ -21,6 +21,10 @@ class RewardsCfg:
     feet_air_time = RewTerm(mdp.feet_air_time, {**COMMAND, "sensor_cfg": FEET, "threshold": 0.2, "max_time": 0.2}, 3.0)
     # Without this the robot ignores backward and turning commands, whose first steps cost more than they earn.
     trot = RewTerm(mdp.trot, {**COMMAND, "sensor_cfg": FEET, "height": 0.02, "max_time": 0.45}, 1.5)
+    # Left to itself the robot trails its back feet, and the front knees then carry too much.
+    foot_placement = RewTerm(
+        mdp.foot_placement_l2, {"sensor_cfg": FEET, "front": 0.06, "back": -0.07}, 0.0, "style", 0.4
+    )
 
     action_rate_l2 = RewTerm(mdp.action_rate_l2, {}, -0.05, "style")
     dof_torques_l2 = RewTerm(mdp.joint_torques_l2, {}, -0.01, "style")

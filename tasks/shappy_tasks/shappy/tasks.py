@@ -1,6 +1,7 @@
 """Shappy on stairs and on flat ground."""
 
 from pathlib import Path
+from typing import TypeVar
 
 from shappy_lab import mdp
 from shappy_lab.config import configclass, per_device
@@ -14,6 +15,8 @@ from shappy_tasks.shappy.agents import FlatPpoCfg, PrivilegedPpoCfg, StairsPpoCf
 from shappy_tasks.shappy.observations import ObservationsCfg
 from shappy_tasks.shappy.rewards import RewardsCfg
 from shappy_terrains import FlatTerrainCfg, StairFlightCfg
+
+T = TypeVar("T")
 
 _PRETRAINED = Path(__file__).parent.parent / "pretrained"
 _TORSO = SceneEntityCfg("robot", body_names="base_link")
@@ -99,6 +102,13 @@ class TerminationsCfg:
     crossed = TerminationTermCfg(mdp.tile_crossed, time_out=True)
     fell = TerminationTermCfg(mdp.bad_orientation, {"limit_angle": 1.2})
     left_lane = TerminationTermCfg(mdp.left_lane)
+    stuck = TerminationTermCfg(mdp.stuck_in_lane, {"distance": 0.05, "patience": 12.0})
+
+
+def _later(target: str, end: float, steps: float = 5e6) -> CurriculumTermCfg:
+    """The second stage. Once the robot can climb, refusing becomes a failure, and then it is asked to climb gently."""
+    timing = {"after": per_device(cpu=12.5e6, cuda=125e6), "steps": per_device(cpu=steps, cuda=10 * steps)}
+    return CurriculumTermCfg(mdp.schedule, {"target": target, "end": end, **timing})
 
 
 @configclass
@@ -109,8 +119,22 @@ class CurriculumCfg:
         mdp.ramp_reward_group, {"group": "style", "start": 0.3, "steps": per_device(cpu=10e6, cuda=60e6)}
     )
     motor_penalties = CurriculumTermCfg(
-        mdp.ramp_reward_group, {"group": "motor", "start": 0.1, "steps": per_device(cpu=12e6, cuda=200e6)}
+        mdp.ramp_reward_group, {"group": "motor", "start": 0.1, "steps": per_device(cpu=12e6, cuda=120e6)}
     )
+    patience = _later("terminations.stuck.params.patience", 2.2, steps=2e5)
+    failure = _later("rewards.failure.weight", -100.0)
+    tracking = _later("rewards.track_lin_vel_xy_exp.weight", 2.6)
+    turning = _later("rewards.track_ang_vel_z_exp.weight", 2.0)
+    overheating = _later("rewards.overheating.weight", -0.85, steps=8e6)
+    descent = _later("rewards.descent_speed.weight", -130.0)
+    foot_placement = _later("rewards.foot_placement.weight", -60.0)
+
+
+def only(terms: T, *names: str) -> T:
+    """`terms`, with all but the named ones dropped."""
+    for name in vars(terms).keys() - set(names):
+        setattr(terms, name, None)
+    return terms
 
 
 @register_task("Shappy-Stairs-Blind-v0", agent=StairsPpoCfg, pretrained=_PRETRAINED / "Shappy-Stairs-Blind-v0")
@@ -146,6 +170,6 @@ class FlatCfg(BlindStairsCfg):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.scene.terrain = TerrainGeneratorCfg()
-        self.curriculum = CurriculumCfg(terrain_levels=None)  # type: ignore[call-arg]
+        self.curriculum = only(self.curriculum, "penalties", "motor_penalties")
         for ramp in (self.curriculum.penalties, self.curriculum.motor_penalties):
             ramp.params["steps"] = per_device(cpu=3e6, cuda=20e6)

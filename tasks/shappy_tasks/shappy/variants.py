@@ -12,7 +12,7 @@ from shappy_lab.rl import CourseEvaluationCfg
 from shappy_lab.sensors import GridPatternCfg, RayCasterCfg
 from shappy_tasks.shappy.agents import StairsPpoCfg
 from shappy_tasks.shappy.observations import FEET, NOT_FEET
-from shappy_tasks.shappy.tasks import BlindStairsCfg
+from shappy_tasks.shappy.tasks import BlindStairsCfg, only
 from shappy_terrains import FlatTerrainCfg, isaac_lab_mix
 
 _SHAPPY_SCALE = 0.41
@@ -79,10 +79,8 @@ class CatStairsCfg(BlindStairsCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, term in vars(self.rewards).items():
-            if term.group != "task" or name in ("alive", "failure", "feet_air_time"):
-                setattr(self.rewards, name, None)
-        self.curriculum = self.curriculum.replace(penalties=None, motor_penalties=None)  # type: ignore[attr-defined]
+        only(self.rewards, "track_lin_vel_xy_exp", "track_ang_vel_z_exp", "progress", "turning_progress", "trot")
+        only(self.curriculum, "terrain_levels", "patience")
 
 
 @configclass
@@ -106,7 +104,8 @@ class GoalStairsCfg(BlindStairsCfg):
         self.observations.policy.velocity_commands.params = self.observations.critic.velocity_commands.params = goal
         self.scene.terrain.sub_terrains["wide_stairs"] = None
         self.scene.terrain.sub_terrains["flat"] = FlatTerrainCfg(proportion=0.1)
-        self.terminations.crossed = None  # type: ignore[assignment]
+        only(self.curriculum, "terrain_levels", "penalties", "motor_penalties")
+        self.terminations.crossed = self.terminations.stuck = None  # type: ignore[assignment]
         for name, term in vars(self.rewards).items():
             if "command_name" in term.params:
                 setattr(self.rewards, name, None)

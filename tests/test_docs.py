@@ -1,0 +1,46 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from helpers import ROOT
+from shappy_robots import A1_CFG
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BUILD_NEW_TASKS = """
+import sys, torch
+from shappy_lab.envs import ManagerBasedRLEnv, list_tasks, load_task_file
+known = list_tasks()
+for path in sys.argv[1:]:
+    load_task_file(path)
+for task in list_tasks()[len(known):]:
+    cfg = task.env_cfg()
+    cfg.scene.num_envs, cfg.scene.terrain.num_rows = 20, 2
+    env = ManagerBasedRLEnv(cfg)
+    assert env.step(torch.zeros(20, 12, device=env.device))[1].isfinite().all() and not env.capture_check.problems
+    print("built", task.id)
+"""
+
+
+def test_the_python_examples_run(tmp_path):
+    (tmp_path / "unitree_go2").mkdir()
+    model = A1_CFG.mjcf_path().read_text().replace('frictionloss="0.2"', 'actuatorfrcrange="-24 24"')
+    home = f'<keyframe><key name="home" qpos="0 0 0.27 1 0 0 0 {"0 0.9 -1.8 " * 4}"/></keyframe></mujoco>'
+    (tmp_path / "unitree_go2" / "scene.xml").write_text(model.replace("</mujoco>", home))
+    examples = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
+    files = [tmp_path / f"example{number}.py" for number in range(len(examples))]
+    for file, code in zip(files, examples, strict=True):
+        file.write_text(code)
+    output = subprocess.check_output([sys.executable, "-c", BUILD_NEW_TASKS, *files], cwd=tmp_path, text=True)
+    assert output.count("built ") == sum("@register_task" in code for code in examples) >= 3
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)(?:#([^)]+))?\)", page.read_text()):
+        path = page.parent / target
+        assert path.is_file(), target
+        assert not anchor or anchor in [h.lower().replace(" ", "-") for h in re.findall(r"#+ (.*)", path.read_text())]
