@@ -232,3 +232,13 @@ def test_training_refuses_commands_that_walk_in_circles(tmp_path, capsys):
         cli("train", "--task", BLIND, "--device", "cpu", "--num_envs", 8, "--log_dir", tmp_path / "run", circles) == 1
     )
     assert "Random yaw rates make circles" in capsys.readouterr().err and not (tmp_path / "run").exists()
+
+
+def test_a_scheduled_term_can_be_dropped_and_its_starting_weight_edited():
+    cfg = task_setup().env
+    cfg.rewards.overheating = cfg.terminations.stuck = None
+    env = make(cfg)
+    rewards = env.reward_manager
+    rewards.get_term_cfg("track_lin_vel_xy_exp").weight = 7.0
+    run(env, 2)
+    assert rewards.weights[rewards.index_of("track_lin_vel_xy_exp")] == 7

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from shappy_lab.config import NonNegative, Positive
+from shappy_lab.config import MISSING, NonNegative, Positive
+from shappy_lab.config.classes import children
 from shappy_lab.errors import ConfigError, unknown_name
 from shappy_lab.managers import CurriculumTermCfg, ManagerTermBase
 from shappy_lab.tensors import put
@@ -65,14 +66,29 @@ class schedule(ManagerTermBase):
 
     The move starts after `after` steps of all environments and takes `steps` more. `target` is the value's dotted place
     in the config, such as `events.push.params.velocity_range.x`. A scheduled parameter reaches its term as a tensor.
+    If the config has dropped the target's term, by setting it to `None`, the schedule does nothing.
     """
 
     def __init__(self, cfg: CurriculumTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
-        self._tensor, self._index = _locate(env, cfg.params["target"])
-        self._start, self._end = self._tensor[self._index].clone(), torch.tensor(cfg.params["end"], device=env.device)
+        self._path = cfg.params["target"].removeprefix("env.").split(".")
+        self._end = torch.tensor(cfg.params["end"], device=env.device)
+        dropped = self._configured(self._path[:2]) is None
+        self._tensor, self._index = (self._end.clone(), ...) if dropped else _locate(env, cfg.params["target"])
+        self._start = self._tensor[self._index].clone()
         if self._start.shape != self._end.shape:
             raise ConfigError(f"end is {cfg.params['end']}, but {cfg.params['target']} is {self._start.tolist()}")
+
+    def _configured(self, path: list[str]) -> Any:
+        value: Any = self._env.cfg
+        for name in path:
+            value = None if value is None else children(value).get(name, MISSING)
+        return value
+
+    def sync(self) -> None:
+        if (value := self._configured(self._path)) not in (None, MISSING):
+            self._start.copy_(torch.tensor(value))
+        self(self._env, self._env.reset_buf, **self.cfg.params)
 
     def __call__(
         self,
