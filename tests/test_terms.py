@@ -98,6 +98,7 @@ def moving(env):
         (mdp.track_lin_vel_xy_yaw_frame_exp, {"command_name": "base_velocity", "std": 0.5}, math.exp(-0.05 / 0.25)),
         (mdp.track_ang_vel_z_exp, {"command_name": "base_velocity", "std": 0.5}, math.exp(-1)),
         (mdp.progress, {"command_name": "base_velocity"}, 0.6),
+        (mdp.lin_vel_xy_error_l2, {"command_name": "base_velocity"}, 0.05),
         (mdp.lin_vel_z_l2, {}, 0.81),
         (mdp.descent_speed_l2, {"limit": 0.5}, 0.16),
         (mdp.ang_vel_xy_l2, {}, 0.2),
@@ -231,3 +232,28 @@ def test_a_term_without_a_mirror_is_named():
     cfg.observations.policy.mine = ObservationTermCfg(lambda env: env.scene.robot.data.root_pos_w)
     with pytest.raises(ConfigError, match=r"env\.observations\.policy\.mine: symmetry cannot reflect"):
         group_mirror(make(cfg), "policy")
+
+
+def test_lane_offset_and_foot_placement_values():
+    def aside(env):
+        place(env, (0.0, -0.25, 0.165), yawed(1.0))
+        env.scene["contact_forces"].data.in_contact[0, -4:] = torch.tensor([True, False, False, True])
+
+    assert reward_of(mdp.lane_offset_l2, {"free": 0.05}, aside, flight(0.02)) == pytest.approx(0.04)
+    assert reward_of(mdp.lane_offset_l2, {"free": 0.05}, aside) == 0
+    placement = reward_of(mdp.foot_placement_l2, {"sensor_cfg": FEET, "front": 0.0, "back": -0.05}, aside)
+    assert placement == pytest.approx(0.0657**2 + 0.0343**2, abs=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("down", "air", "expected"), [((1, 2), 0.1, 0.5), ((1,), 0.1, 0.125), ((), 0.1, 0), ((1, 2), 0.6, 0)]
+)
+def test_a_trot_pays_for_one_diagonal_lifted_while_the_other_stands(down, air, expected):
+    def stepping(env):
+        env.command_manager.get_command("base_velocity")[0, 0] = 0.5
+        env.scene.robot.data.foot_pos_w[0, [0, 3], 2] += 0.01
+        times = [0.0 if foot in down else air for foot in range(4)]
+        env.scene["contact_forces"].data.current_air_time[0, -4:] = torch.tensor(times)
+
+    params = {"command_name": "base_velocity", "sensor_cfg": FEET, "height": 0.02, "max_time": 0.5}
+    assert reward_of(mdp.trot, params, stepping) == pytest.approx(expected, abs=1e-4)

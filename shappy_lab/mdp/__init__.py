@@ -32,7 +32,13 @@ from shappy_lab.mdp.events import (
     reset_joints_by_scale,
     reset_root_state_uniform,
 )
-from shappy_lab.mdp.footing import feet_above_terrain, feet_on_edge, foot_placement_l2, obstacle_penetration
+from shappy_lab.mdp.footing import (
+    feet_above_terrain,
+    feet_on_edge,
+    foot_placement_l2,
+    lane_offset_l2,
+    obstacle_penetration,
+)
 from shappy_lab.mdp.gaits import (
     SwingHeightCommand,
     SwingHeightCommandCfg,
@@ -101,6 +107,7 @@ from shappy_lab.mdp.rewards import (
     joint_torques_l2,
     joint_vel_l2,
     joint_vel_limits,
+    lin_vel_xy_error_l2,
     lin_vel_z_l2,
     motor_overheating,
     progress,
@@ -199,11 +206,13 @@ __all__ = [
     "joint_vel_limits",
     "joint_vel_rel",
     "joint_velocity_limit",
+    "lane_offset_l2",
     "lane_pose",
     "last_action",
     "lasting_torque_limit",
     "left_lane",
     "level_up_axis",
+    "lin_vel_xy_error_l2",
     "lin_vel_z_l2",
     "min_air_time",
     "mirror",

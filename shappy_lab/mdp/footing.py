@@ -65,6 +65,11 @@ def obstacle_penetration(
     return torch.where(depth > 0, (1 + depth_weight * depth) * (speed + 0.001), 0.0).sum(dim=1)
 
 
+def lane_offset_l2(env: ManagerBasedRLEnv, free: float = 0.1) -> Tensor:
+    """The square of how much further than `free`, in m, the torso is from the centre of its lane, if it has one."""
+    return (env.scene.robot.data.root_pos_w[:, 1].abs() - free).clamp(min=0).square() * env.scene.terrain.has_lane
+
+
 class foot_placement_l2(ManagerTermBase):
     """The sum, over standing feet, of the squared error in how far each is ahead of the torso, horizontally.
 

@@ -54,6 +54,12 @@ def track_lin_vel_xy_yaw_frame_exp(
     return torch.exp(-error.square().sum(dim=1) / std**2)
 
 
+def lin_vel_xy_error_l2(env: ManagerBasedRLEnv, command_name: str, cap: Positive = 0.4) -> Tensor:
+    """|error|² of the horizontal velocity. The error counts up to `cap`, in m/s, so that a push costs little."""
+    error = env.command_manager.get_command(command_name)[:, :2] - _level_velocity(env, ROBOT)
+    return error.square().sum(dim=1).clamp(max=cap**2)
+
+
 def track_ang_vel_z_exp(
     env: ManagerBasedRLEnv, std: Positive, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:

@@ -73,6 +73,7 @@ class schedule(ManagerTermBase):
         super().__init__(cfg, env)
         self._path = cfg.params["target"].removeprefix("env.").split(".")
         self._end = torch.tensor(cfg.params["end"], device=env.device)
+        self._index: Any
         dropped = self._configured(self._path[:2]) is None
         self._tensor, self._index = (self._end.clone(), ...) if dropped else _locate(env, cfg.params["target"])
         self._start = self._tensor[self._index].clone()

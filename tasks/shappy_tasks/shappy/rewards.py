@@ -21,6 +21,9 @@ class RewardsCfg:
     feet_air_time = RewTerm(mdp.feet_air_time, {**COMMAND, "sensor_cfg": FEET, "threshold": 0.2, "max_time": 0.2}, 3.0)
     # Without this the robot ignores backward and turning commands, whose first steps cost more than they earn.
     trot = RewTerm(mdp.trot, {**COMMAND, "sensor_cfg": FEET, "height": 0.02, "max_time": 0.45}, 1.5)
+    # The curriculum raises these three from 0.
+    lane_offset = RewTerm(mdp.lane_offset_l2, {"free": 0.08}, 0.0, "style")
+    velocity_error = RewTerm(mdp.lin_vel_xy_error_l2, COMMAND, 0.0, "style", 0.0)
     # Left to itself the robot trails its back feet, and the front knees then carry too much.
     foot_placement = RewTerm(
         mdp.foot_placement_l2, {"sensor_cfg": FEET, "front": 0.06, "back": -0.07}, 0.0, "style", 0.4

@@ -105,9 +105,9 @@ class TerminationsCfg:
     stuck = TerminationTermCfg(mdp.stuck_in_lane, {"distance": 0.05, "patience": 12.0})
 
 
-def _later(target: str, end: float, steps: float = 5e6) -> CurriculumTermCfg:
-    """The second stage. Once the robot can climb, refusing becomes a failure, and then it is asked to climb gently."""
-    timing = {"after": per_device(cpu=12.5e6, cuda=125e6), "steps": per_device(cpu=steps, cuda=10 * steps)}
+def _later(target: str, end: float, steps: float = 5e6, after: float = 12.5e6) -> CurriculumTermCfg:
+    """A later stage. Once the robot can climb, refusing becomes a failure, and then it is asked to climb gently."""
+    timing = {"after": per_device(cpu=after, cuda=10 * after), "steps": per_device(cpu=steps, cuda=10 * steps)}
     return CurriculumTermCfg(mdp.schedule, {"target": target, "end": end, **timing})
 
 
@@ -128,6 +128,8 @@ class CurriculumCfg:
     overheating = _later("rewards.overheating.weight", -0.85, steps=8e6)
     descent = _later("rewards.descent_speed.weight", -130.0)
     foot_placement = _later("rewards.foot_placement.weight", -60.0)
+    lane_offset = _later("rewards.lane_offset.weight", -60.0, steps=1e6, after=21e6)
+    velocity_error = _later("rewards.velocity_error.weight", -12.0, steps=2e6, after=21e6)
 
 
 def only(terms: T, *names: str) -> T:
