@@ -208,12 +208,17 @@ def test_evaluate_compares_policies_and_seeds_in_json_and_one_page(tmp_path, cap
         assert caption in page
 
 
-def test_the_joystick_course_measures_tracking_errors(pretrained):
+def test_the_joystick_course_measures_tracking_errors(pretrained, tmp_path):
+    (tmp_path / "still.json").write_text(json.dumps(linear_document()))
     course = get_course("joystick")(pretrained.env.scene.robot.layout)
-    cases = [case for case in course.cases(Selection()) if case in (Case(), Case(speed=0.375), Case(yaw_rate=-1.0))]
-    rows = list(evaluate(rig_for_policy(pretrained, STANDARD), course, cases, STANDARD, 3, 0))
-    assert len(rows) == 3
-    assert all(row["crossed"] == 3 and row["velocity_error"] < 0.1 and row["yaw_rate_error"] < 0.2 for row in rows)
+    cases = [Case(), Case(speed=-0.375), Case(lateral_speed=-0.5), Case(yaw_rate=-2.0)]
+    assert set(cases) <= set(course.cases(Selection()))
+    still, walking = (
+        np.array([(row["velocity_error"], row["yaw_rate_error"]) for row in evaluate(rig, course, cases, STANDARD, 3, 0)])
+        for rig in (rig_for_file(tmp_path / "still.json", "pupper", STANDARD), rig_for_policy(pretrained, STANDARD))
+    )
+    np.testing.assert_allclose(still, [(0, 0), (0.375, 0), (0.5, 0), (0, 2)], atol=0.002)
+    assert (walking < (0.1, 0.2)).all()
 
 
 def test_evaluate_refuses_centimetres_and_will_not_write_over_its_input(tmp_path, capsys):

@@ -152,7 +152,7 @@ def test_levels_keep_their_distribution_in_another_number_of_environments():
         cfg.curriculum = None
         return make(cfg)
 
-    small, large = env_of(50), env_of(200)
+    small, large = env_of(60), env_of(240)
     small.scene.terrain.terrain_levels.random_(4)
     large.load_state_dict(small.state_dict())
     counts = [env.scene.terrain.terrain_levels.bincount() for env in (small, large)]

@@ -15,7 +15,7 @@ from shappy_lab.rl import (
 @configclass
 class StairsPpoCfg(RslRlOnPolicyRunnerCfg):
     experiment_name = "shappy_stairs_blind"
-    max_iterations = per_device(cpu=3750, cuda=2000)
+    max_iterations = per_device(cpu=4500, cuda=2200)
     save_interval = 250
     obs_groups = {"actor": ["policy"], "critic": ["critic", "estimates"]}
     init_noise_std = 0.4

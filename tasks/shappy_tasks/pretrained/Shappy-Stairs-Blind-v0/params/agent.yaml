@@ -2,7 +2,7 @@ class: shappy_lab.RslRlOnPolicyRunnerCfg
 experiment_name: shappy_stairs_blind
 run_name: ''
 num_steps_per_env: 24
-max_iterations: 3750
+max_iterations: 4500
 save_interval: 250
 logger: tensorboard
 wandb_project: shappy-lab
