@@ -214,7 +214,9 @@ def test_the_joystick_course_measures_tracking_errors(pretrained, tmp_path):
     cases = [Case(), Case(speed=-0.375), Case(lateral_speed=-0.5), Case(yaw_rate=-2.0)]
     assert set(cases) <= set(course.cases(Selection()))
     still, walking = (
-        np.array([(row["velocity_error"], row["yaw_rate_error"]) for row in evaluate(rig, course, cases, STANDARD, 3, 0)])
+        np.array(
+            [(row["velocity_error"], row["yaw_rate_error"]) for row in evaluate(rig, course, cases, STANDARD, 3, 0)]
+        )
         for rig in (rig_for_file(tmp_path / "still.json", "pupper", STANDARD), rig_for_policy(pretrained, STANDARD))
     )
     np.testing.assert_allclose(still, [(0, 0), (0.375, 0), (0.5, 0), (0, 2)], atol=0.002)
