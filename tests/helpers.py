@@ -69,9 +69,7 @@ def flight(rise, **settings):
 
 def group(history_length=None, history_layout="by_term", enable_corruption=False, **terms):
     cfg = ObservationGroupCfg(enable_corruption, history_length=history_length, history_layout=history_layout)
-    for name, term in terms.items():
-        setattr(cfg, name, term)
-    return cfg
+    return cfg.with_terms(**terms)
 
 
 def run(env, steps, action=0.0):

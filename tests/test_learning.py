@@ -21,7 +21,7 @@ from shappy_lab.rl import (
     ValueHeadsCfg,
 )
 from shappy_lab.rl.models import Policy
-from shappy_lab.rl.parts import ValueHeads
+from shappy_lab.rl.value_heads import ValueHeads
 from shappy_lab.rl.runner import Runner
 from shappy_lab.scene import FlatTerrainCfg, TerrainGeneratorCfg
 
@@ -91,7 +91,7 @@ def test_before_an_update_the_stored_rollout_replays_with_its_recorded_probabili
     runner = Runner(make(short_episodes()), small_agent(rnn_type, use_mixed_precision=bfloat16, num_mini_batches=1))
     train(runner, 2)
     storage, ppo = collect(runner), runner.alg
-    ppo._batch.copy_(torch.arange(len(ppo._batch)))
+    ppo.rollout.batch.copy_(torch.arange(len(ppo.rollout.batch)))
     kl, surrogate, *_ = ppo._losses()[1].tolist()
     assert abs(kl) < 1e-5 and surrogate == pytest.approx(-storage.advantages.mean().item(), abs=1e-4)
 

@@ -6,11 +6,22 @@ import logging
 import sys
 from collections.abc import Sequence
 
+from shappy_lab.cli.arguments import reclaim_overrides
 from shappy_lab.cli.deferred import import_rsl_rl_without_wandb
 from shappy_lab.errors import ShappyError
 
 # A command's module imports the simulator and the learner only inside `run`, so that `--help` answers at once.
-COMMANDS = ("list_envs", "train", "play", "evaluate", "export", "draw_terrain")
+COMMANDS = ("list_envs", "train", "play", "evaluate", "export", "compare", "benchmark", "draw_terrain")
+
+
+def load_tasks(task_files: Sequence[str], learns: bool = True) -> None:
+    from shappy_lab.envs.registry import load_task_file, load_task_packages
+
+    if learns:
+        import_rsl_rl_without_wandb()
+    load_task_packages()
+    for path in task_files:
+        load_task_file(path)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,15 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not argv or argv[0] not in parsers:
         parser.parse_args(argv)  # prints the help or the error, and exits
     command, args = argv[0], parsers[argv[0]].parse_intermixed_args(argv[1:])
+    reclaim_overrides(args)
     logging.basicConfig(format="%(levelname)s: %(message)s")
     try:
-        from shappy_lab.envs.registry import load_task_file, load_task_packages
-
-        if command not in ("list_envs", "draw_terrain"):
-            import_rsl_rl_without_wandb()
-        load_task_packages()
-        for path in args.task_file:
-            load_task_file(path)
+        load_tasks(args.task_file, learns=command not in ("list_envs", "draw_terrain", "benchmark"))
         modules[command].run(args)
     except (ShappyError, OSError) as error:
         print(f"error: {' '.join(str(error).split())}", file=sys.stderr)

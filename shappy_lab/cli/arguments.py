@@ -27,6 +27,33 @@ def positive(text: str) -> float:
 def add_simulation_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--num_envs", type=count, metavar="N")
     parser.add_argument("--seed", type=seed, metavar="N")
+    add_device_options(parser)
+
+
+def add_device_options(parser: argparse.ArgumentParser) -> None:
+    """And the overrides."""
     parser.add_argument("--device", metavar="D", help="cpu, cuda or cuda:N (default: a GPU if there is one)")
     parser.add_argument("--backend", choices=["warp", "mujoco"], help="default: warp on a GPU, mujoco on a CPU")
     parser.add_argument("overrides", nargs="*", metavar="env.a.b=1", help="config overrides, under env. or agent.")
+
+
+def reclaim_overrides(args: argparse.Namespace) -> None:
+    """An option that takes several values has also swallowed the overrides that follow it."""
+    for name in ("task", "agent", "teacher", "runs"):
+        values = getattr(args, name, None)
+        if isinstance(values, list) and hasattr(args, "overrides"):
+            stray = [text for text in values if text.startswith(("env.", "agent.")) and "=" in text]
+            values[:], args.overrides = [text for text in values if text not in stray], [*stray, *args.overrides]
+
+
+def add_course_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--course", default="stairs", metavar="NAME", help="stairs (default), joystick, mix, legged_gym, parkour, field"
+    )
+    add("--rise", nargs="+", type=float, default=[], metavar="M", help="in m (default: 0.02 to 0.10)")
+    add("--tread", nargs="+", type=positive, default=[], metavar="M", help="in m (default: 0.08)")
+    add("--speed", nargs="+", type=positive, default=[], metavar="V", help="in m/s (default: 0.5)")
+    add("--level", nargs="+", type=int, default=[], metavar="L", help="on a course of terrain kinds, from 0")
+    add("--trials", type=count, default=300, metavar="N", help="for each row (default: 300)")
+    add("--protocol", choices=["standard", "strict"], default="standard")

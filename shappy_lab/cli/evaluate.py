@@ -14,16 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--policy", nargs="+", action="extend", default=[], type=Path, metavar="FILE.json", help="a controller's file")
     add("--task", metavar="ID", help="with --checkpoint pretrained")
     add("--controller", default="pupper", metavar="NAME", help="whose format --policy is in (default: pupper)")
-    add(
-        "--course", default="stairs", metavar="NAME", help="stairs (default), joystick, mix, legged_gym, parkour, field"
-    )
-    add("--rise", nargs="+", type=float, default=[], metavar="M", help="in m (default: 0.02 to 0.10)")
-    add("--tread", nargs="+", type=arguments.positive, default=[], metavar="M", help="in m (default: 0.08)")
-    add("--speed", nargs="+", type=arguments.positive, default=[], metavar="V", help="in m/s (default: 0.5)")
-    add("--level", nargs="+", type=int, default=[], metavar="L", help="on a course of terrain kinds, from 0")
-    add("--trials", type=arguments.count, default=300, metavar="N", help="for each row (default: 300)")
+    arguments.add_course_options(parser)
     add("--seed", nargs="+", type=arguments.seed, default=[0], metavar="N")
-    add("--protocol", choices=["standard", "strict"], default="standard")
+    add("--blank_camera", action="store_true", help="show a depth policy nothing, to see whether it uses its camera")
     add("--json", type=Path, metavar="FILE", help="default: in the run's evaluations/, or else in logs/evaluations/")
     add("--html", type=Path, metavar="FILE", help="default: beside the JSON")
 
@@ -64,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
         assert policy.checkpoint is not None
         checkpoints.append(policy.checkpoint)
         rig, label = (
-            rig_for_policy(policy, protocol),
+            rig_for_policy(policy, protocol, args.blank_camera),
             f"pretrained {args.task}" if name == "pretrained" else policy.checkpoint,
         )
         subjects[str(label)] = rig, course_class(rig.layout, policy.env.cfg.scene.terrain)

@@ -11,6 +11,7 @@ def run(args: argparse.Namespace) -> None:
     from tabulate import tabulate
 
     from shappy_lab.envs import list_tasks
+    from shappy_lab.rl.agents import agent_names
 
-    rows = [(task.id, ", ".join(task.agents), task.description) for task in list_tasks()]
-    print(tabulate(rows, headers=("task", "agents", "description")))
+    rows = [(task.id, ", ".join(agent_names(task)), task.description) for task in list_tasks()]
+    print(tabulate(rows, headers=("task", "agents", "description"), maxcolwidths=[None, 44, 60]))

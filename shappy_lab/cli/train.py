@@ -17,6 +17,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--resume", metavar="RUN", help="continue this run in its own folder")
     start.add_argument("--init", metavar="RUN", help="start a new run from this one's weights")
+    parser.add_argument(
+        "--teacher",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="RUN",
+        help="distil this run; of several, write KIND=RUN for each specialist in a terrain kind",
+    )
     parser.add_argument("--config", type=Path, metavar="DIR", help="train from this folder's env.yaml and agent.yaml")
     arguments.add_simulation_options(parser)
 

@@ -6,24 +6,30 @@ import math
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
 import filelock
 
 from shappy_lab.config import apply_override, resolve_for_device, validate
-from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.envs import ManagerBasedRLEnv, get_task
 from shappy_lab.envs.preflight import preflight
 from shappy_lab.envs.registry import DEFAULT_AGENT
 from shappy_lab.errors import ShappyError
 from shappy_lab.evaluation.monitor import CourseMonitor
+from shappy_lab.rl.agents import agent_names
+from shappy_lab.rl.cfg import AnchorCfg, DistillationCfg
 from shappy_lab.rl.runner import Runner
 from shappy_lab.rl.runs import Run, Setup, find_checkpoint, read_checkpoint
+from shappy_lab.rl.teachers import Teacher, assign_kinds, keep_teachers, kept_teachers
+from shappy_lab.sim import ranks
 from shappy_lab.sim.devices import choose_device
 
 # On a CPU, compiling takes a minute or two with cold caches. Shorter runs than these would not win that back.
 _STEPS_WORTH_COMPILING, _SECONDS_WORTH_COMPILING = 2_000_000, 150
 _UNLIMITED = 10**9
+_FINE_TUNING_RATE = 1e-4
 
 
 def configure(setup: Setup, args: argparse.Namespace) -> None:
@@ -52,7 +58,9 @@ def _initial_setup(args: argparse.Namespace, source: Run | None) -> Setup:
     elif source is not None and (args.resume or args.task is None or args.init == "pretrained"):
         setup = source.setup()
     elif args.task is not None:
-        return Setup.of_task(args.task, args.agent or DEFAULT_AGENT)
+        inherited = source.info["agent"] if source else None
+        known = inherited in agent_names(get_task(args.task))
+        return Setup.of_task(args.task, args.agent or (str(inherited) if known else DEFAULT_AGENT))
     else:
         raise ShappyError("name a task with --task (list_envs shows them), or a run with --resume")
     for option, given, saved in (("--task", args.task, setup.task), ("--agent", args.agent, setup.agent_name)):
@@ -70,7 +78,7 @@ def _default_folder(setup: Setup) -> Path:
     return next(folder for folder in folders if not folder.exists())
 
 
-def _should_compile(setup: Setup, iterations: int, seconds: float) -> bool | None:
+def should_compile(setup: Setup, iterations: int = _UNLIMITED, seconds: float = math.inf) -> bool | None:
     sim = setup.env.sim
     if sim.compile is not None or choose_device(sim.device, sim.backend) != "cpu":
         return sim.compile
@@ -96,30 +104,73 @@ def _iterations(args: argparse.Namespace, setup: Setup, done: int) -> int:
     return setup.agent.max_iterations - done
 
 
+def _choose_teachers(args: argparse.Namespace, setup: Setup, source: Run | None, has_critic: bool) -> list[Teacher]:
+    """Settle whether the run learns from teachers or from reward. Overrides come afterwards."""
+    agent = setup.agent
+    if args.resume:
+        if args.teacher:
+            raise ShappyError("a resumed run keeps its teachers; to change them, start from it with --init")
+        return kept_teachers(source) if source and agent.distillation else []
+    if args.teacher:
+        agent.distillation, agent.algorithm.anchor = agent.distillation or DistillationCfg(), None
+        return [Teacher.open(text) for text in args.teacher]
+    if args.init:
+        agent.distillation = None
+        if not has_critic:  # a student
+            agent.algorithm.anchor, agent.algorithm.learning_rate = AnchorCfg(), _FINE_TUNING_RATE
+    return []
+
+
+def build_runner(setup: Setup, teachers: Sequence[Teacher] = (), compile: bool | None = None) -> Runner:
+    """The environment and its learner. What is added for the teachers' sake stays out of `setup`."""
+    if (setup.agent.distillation is None) != (not teachers):
+        raise ShappyError(
+            "--teacher needs agent.distillation, which an override has dropped"
+            if teachers
+            else f"{setup.task} learns from a teacher: name a privileged run with --teacher, or a student with --init"
+        )
+    cfg = setup.env.replace(sim=setup.env.sim.replace(compile=compile))
+    for number, teacher in enumerate(teachers):
+        teacher.lend_groups(cfg, number)
+    return Runner(ManagerBasedRLEnv(cfg), setup.agent, teachers)
+
+
 def train(args: argparse.Namespace) -> None:
-    if int(os.environ.get("WORLD_SIZE", "1")) > 1:
-        raise ShappyError("training on several processes is not supported; start it without torchrun")
-    source, checkpoint = None, None
+    with ranks.joined(args.device or "auto", args.backend or "auto") as device:
+        args.device = device or args.device
+        _train(args)
+
+
+def _train(args: argparse.Namespace) -> None:
+    source, checkpoint, first_rank = None, None, ranks.rank() == 0
     if args.resume or args.init:
         source, path = find_checkpoint(args.resume or args.init, args.task, last=bool(args.resume))
         checkpoint = read_checkpoint(path)
         if args.resume:
             _check_resumable(args, source, path)
-    if args.log_dir is not None and not args.resume:
+    if args.log_dir is not None and not args.resume and first_rank:
         Run.refuse_if_taken(args.log_dir)
     setup = _initial_setup(args, source)
+    teachers = _choose_teachers(args, setup, source, "critic_state_dict" in (checkpoint or {}))
     configure(setup, args)
+    if args.teacher and setup.agent.distillation is not None:
+        setup.agent.distillation.teacher_of_kind = assign_kinds(teachers, list(setup.env.scene.terrain.kinds()))
+    if setup.agent.algorithm.anchor is not None and source is None:
+        raise ShappyError("agent.algorithm.anchor holds a policy near the one that it starts from, so it needs --init")
     done = checkpoint["iter"] + 1 if checkpoint is not None and args.resume else 0
     iterations, seconds = _iterations(args, setup, done), args.max_seconds or math.inf
 
-    sim = setup.env.sim.replace(compile=_should_compile(setup, iterations, seconds))
-    env = ManagerBasedRLEnv(setup.env.replace(sim=sim))
-    runner = Runner(env, setup.agent)
-    if not args.resume:
+    runner = build_runner(setup, teachers, should_compile(setup, iterations, seconds))
+    env = runner.task_env
+    if checkpoint is not None and args.resume:
+        runner.resume(checkpoint)
+    else:
         preflight(env)
-    if checkpoint is not None:
-        (runner.resume if args.resume else runner.start_from)(checkpoint)
-    monitor = None if setup.agent.evaluation is None else CourseMonitor(setup, setup.agent.evaluation)
+    if checkpoint is not None and source is not None and not args.resume:
+        runner.start_from(checkpoint, source.setup().env)
+    if not first_rank:
+        return runner.train(None, iterations, seconds)
+    monitors = [] if setup.agent.evaluation is None else [CourseMonitor(setup, setup.agent.evaluation)]
 
     run = source if source is not None and args.resume else Run.create(args.log_dir or _default_folder(setup), setup)
     try:
@@ -129,9 +180,14 @@ def train(args: argparse.Namespace) -> None:
     with lock:
         if args.resume:
             run.replace_setup(setup, done - 1)
-            run.rewind_history(done - 1, keep_best=monitor is not None)
-        print(f"Training {setup.task}: {env.num_envs} environments on {env.device} ({env.backend}), in {run.folder}")
-        runner.train(run, iterations, seconds, monitor)
+            run.rewind_history(done - 1, keep_best=setup.agent.evaluation is not None)
+        else:
+            keep_teachers(run, teachers)
+        each = f" in each of {ranks.count()} processes" * (ranks.count() > 1)
+        print(
+            f"Training {setup.task}: {env.num_envs} environments{each} on {env.device} ({env.backend}), in {run.folder}"
+        )
+        runner.train(run, iterations, seconds, monitors)
     print(f"{'Interrupted. ' * runner.interrupted}Saved {run.checkpoint_path(runner.iterations_done - 1)}")
 
 

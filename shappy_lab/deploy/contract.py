@@ -7,6 +7,7 @@ from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.managers import SceneEntityCfg
 from shappy_lab.managers.observation import ObservationChannel
 from shappy_lab.mdp import JointPositionAction, VelocityCommand
+from shappy_lab.rl.models import image_group
 from shappy_lab.rl.trained import TrainedPolicy
 from shappy_lab.tensors import index_list
 
@@ -55,7 +56,9 @@ def describe(policy: TrainedPolicy) -> dict[str, Any]:
         group = env.observation_manager.groups[name]
         terms = [_describe_term(term, channel, env) for term, channel in group.channels.items()]
         observations.append({"name": name, "history_layout": group.cfg.history_layout, "terms": terms})
-    return {
+    images = image_group(policy.actor)
+    camera = {"camera": to_data(env.observation_manager.cameras[images].cfg.nominal())} if images else {}
+    return camera | {
         "task": policy.setup.task,
         "checkpoint": policy.checkpoint and policy.checkpoint.name,
         "control_period": env.step_dt,

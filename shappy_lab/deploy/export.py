@@ -14,17 +14,19 @@ from torch import Tensor
 
 from shappy_lab.deploy.contract import describe
 from shappy_lab.deploy.controllers import CONTROLLERS, ExportRefused, get_controller
+from shappy_lab.deploy.standalone import Stateful, Stateless
 from shappy_lab.errors import ShappyError, unknown_name
 from shappy_lab.files import atomic_path
-from shappy_lab.rl.models import Policy, model_input
+from shappy_lab.rl.models import LatentModel, Policy, image_group, model_input
 from shappy_lab.rl.trained import TrainedPolicy
 
 METADATA_KEY = "shappy_lab"
 _TOLERANCE = 1e-4
 _CHECKED_STEPS = 40
 
-Runner = Callable[[Tensor], Tensor]
-"""An exported file, loaded again: it maps one observation vector (1, width) to actions, and keeps its own state."""
+Runner = Callable[..., Tensor]
+"""An exported file, loaded again: it maps one robot's observations, and any image, to actions, and keeps its state."""
+Episode = list[tuple[list[Tensor], Tensor]]
 
 
 @contextlib.contextmanager
@@ -41,7 +43,7 @@ def _quietly() -> Iterator[None]:
 def _onnx(policy: TrainedPolicy) -> tuple[bytes, Runner]:
     import onnxruntime
 
-    module = policy.actor.as_onnx().eval()
+    module = (Stateless(policy) if isinstance(policy.actor, LatentModel) else policy.actor.as_onnx()).eval()
     names, examples = module.input_names, module.get_dummy_inputs()
     with _quietly():
         program = torch.onnx.export(
@@ -52,10 +54,12 @@ def _onnx(policy: TrainedPolicy) -> tuple[bytes, Runner]:
         node.metadata_props.clear()  # stack traces, with the paths of this computer
     program.model.metadata_props[METADATA_KEY] = json.dumps(describe(policy))
     contents = program.model_proto.SerializeToString()
-    session, state = onnxruntime.InferenceSession(contents), [example.numpy() for example in examples[1:]]
+    session = onnxruntime.InferenceSession(contents)
+    state = [example.numpy() for example in examples[1 + ("depth" in names) :]]
 
-    def run(observation: Tensor) -> Tensor:
-        actions, *state[:] = session.run(None, dict(zip(names, [observation.numpy(), *state], strict=True)))
+    def run(*seen: Tensor) -> Tensor:
+        inputs = [*(tensor.numpy() for tensor in seen), *state]
+        actions, *state[:] = session.run(None, dict(zip(names, inputs, strict=True)))
         return torch.from_numpy(actions)
 
     return contents, run
@@ -64,7 +68,8 @@ def _onnx(policy: TrainedPolicy) -> tuple[bytes, Runner]:
 def _torchscript(policy: TrainedPolicy) -> tuple[bytes, Runner]:
     file, extra = io.BytesIO(), {f"{METADATA_KEY}.json": json.dumps(describe(policy))}
     with _quietly():
-        torch.jit.save(torch.jit.script(policy.actor.as_jit().eval()), file, extra)
+        module = Stateful(Stateless(policy)) if isinstance(policy.actor, LatentModel) else policy.actor.as_jit()
+        torch.jit.save(torch.jit.script(module.eval()), file, extra)
         return file.getvalue(), torch.jit.load(io.BytesIO(file.getvalue()))
 
 
@@ -77,14 +82,15 @@ def _controller_file(policy: TrainedPolicy, name: str) -> tuple[bytes, Runner]:
 
 
 @torch.no_grad()
-def _live_episode(policy: TrainedPolicy) -> list[tuple[Tensor, Tensor]]:
+def _live_episode(policy: TrainedPolicy) -> Episode:
     """One robot's raw observations from start-up on, each with the live policy's answer."""
     actor, pairs = Policy(policy.actor), []
     with torch.random.fork_rng():
         observations, _ = policy.env.reset(seed=0)
         for _ in range(_CHECKED_STEPS):
             actions = actor(observations)
-            pairs.append((model_input(policy.actor, observations)[:1], actions[:1]))
+            images = [observations[group][:1] for group in filter(None, [image_group(policy.actor)])]
+            pairs.append(([model_input(policy.actor, observations)[:1], *images], actions[:1]))
             observations = policy.env.step(actions)[0]
     return pairs
 
@@ -97,7 +103,7 @@ def controller_document(policy: TrainedPolicy) -> dict[str, Any]:
     return json.loads(_build(policy, name, _live_episode(policy))[1])
 
 
-def _build(policy: TrainedPolicy, kind: str, episode: list[tuple[Tensor, Tensor]]) -> tuple[str, bytes, float]:
+def _build(policy: TrainedPolicy, kind: str, episode: Episode) -> tuple[str, bytes, float]:
     if not all(tensor.isfinite().all() for tensor in policy.actor.state_dict().values()):
         raise ShappyError("the policy's weights are not finite")
     if kind in CONTROLLERS:
@@ -110,7 +116,7 @@ def _build(policy: TrainedPolicy, kind: str, episode: list[tuple[Tensor, Tensor]
         raise ShappyError(unknown_name("format", kind, ["onnx", "jit", *CONTROLLERS]))
     with torch.no_grad():
         error = float(
-            torch.stack([(run(seen) - wanted).abs() / wanted.abs().clamp(min=1) for seen, wanted in episode]).max()
+            torch.stack([(run(*seen) - wanted).abs() / wanted.abs().clamp(min=1) for seen, wanted in episode]).max()
         )
     if not error <= _TOLERANCE:
         raise ShappyError(f"the {kind} export differs from the live policy by {error:.1e}, so nothing was written")

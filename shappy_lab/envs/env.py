@@ -18,6 +18,7 @@ from shappy_lab.managers.capture import CaptureCheck
 from shappy_lab.managers.statistics import Statistics
 from shappy_lab.managers.term import blamed_on
 from shappy_lab.scene import InteractiveScene
+from shappy_lab.sim import ranks
 from shappy_lab.sim.devices import choose_backend, choose_device
 from shappy_lab.sim.graphs import Replay, fuse, record_cuda_graph
 from shappy_lab.tensors import put
@@ -39,7 +40,11 @@ class ManagerBasedRLEnv:
         resolve_for_device(cfg, device)
         validate(cfg, "env")
         self.backend = choose_backend(cfg.sim.backend, device)
-        torch.manual_seed(cfg.seed)
+        self.compiled = device != "cpu" if cfg.sim.compile is None else cfg.sim.compile
+        self._stages: list[Replay] = []
+        self._edits_seen, self._cfg_seen = 0, ""
+        self.world_size = ranks.count()
+        torch.manual_seed(cfg.seed + ranks.rank())
         self.physics_dt, self.step_dt = cfg.sim.dt, cfg.sim.dt * cfg.decimation
         self.max_episode_length_s = cfg.episode_length_s
         self.max_episode_length = math.ceil(cfg.episode_length_s / self.step_dt - 1e-6)
@@ -104,11 +109,9 @@ class ManagerBasedRLEnv:
 
     def _build_stages(self) -> None:
         on_gpu = self.device.type == "cuda"
-        compiled = on_gpu if self.cfg.sim.compile is None else self.cfg.sim.compile
-        self._stages = []
         for stage in (self._act, self._settle, self._observe):
             graphed = on_gpu and self.cfg.sim.graphs and self.capture_check.capturable(stage.__name__)
-            self._stages.append(Replay(fuse(stage) if compiled else stage, record_cuda_graph if graphed else None))
+            self._stages.append(Replay(fuse(stage) if self.compiled else stage, record_cuda_graph if graphed else None))
         self._edits_seen, self._cfg_seen = Edits.count, repr(self.cfg)
 
     @property
@@ -142,6 +145,7 @@ class ManagerBasedRLEnv:
             settle()
             self.sim.refresh()
             observe()
+            self.scene.tick()
             ended = self.termination_manager
             extras: dict[str, Any] = {"final_obs": copy.deepcopy(self._final_obs)} if self._final_obs else {}
             if self.constraint_manager.terms:
@@ -162,7 +166,7 @@ class ManagerBasedRLEnv:
 
     def _settle(self) -> None:
         self.episode_length_buf += 1
-        self.total_steps += self.num_envs
+        self.total_steps += self.num_envs * self.world_size
         self.health.record_step()
         self.scene.record_step()
         self.scene.update()
@@ -190,18 +194,19 @@ class ManagerBasedRLEnv:
 
     def reset(self, mask: Tensor | None = None, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
         """Start new episodes where the boolean `mask` is set, or everywhere. Those cut short are not logged."""
-        mask = self._everyone if mask is None else mask.to(self.device)
+        whole, mask = mask is None, self._everyone if mask is None else mask.to(self.device)
         if mask.dtype != torch.bool or mask.shape != self._everyone.shape:
             raise ShappyError(f"a reset mask must be a boolean tensor of shape ({self.num_envs},)")
         if seed is not None:
             torch.manual_seed(seed)
         with torch.inference_mode(False), torch.no_grad():
-            if hasattr(self, "_stages"):
-                self._take_up_edits()
+            self._take_up_edits()
             self.reset_buf.zero_()
             self._reset(mask)
             self.sim.refresh()
             self._observe(mask)
+            if whole:
+                self.scene.tick(restart=True)
             return self.get_observations(), {}
 
     def get_observations(self) -> Observations:
@@ -215,7 +220,7 @@ class ManagerBasedRLEnv:
 
     def _take_up_edits(self) -> None:
         """Let edits of `env.cfg` take effect. A recording holds the old Python values, so it is made again."""
-        if Edits.count == self._edits_seen:
+        if not self._stages or Edits.count == self._edits_seen:
             return
         if (text := repr(self.cfg)) != self._cfg_seen:
             self._cfg_seen = text
@@ -227,6 +232,12 @@ class ManagerBasedRLEnv:
 
     def _stateful_terms(self) -> dict[str, managers.ManagerTermBase]:
         return {label: term for manager in self._managers for label, term in manager.stateful_terms().items()}
+
+    def share_progress(self) -> None:
+        """With several ranks, give all of them the same curriculum."""
+        for term in self._stateful_terms().values():
+            ranks.average([getattr(term, name) for name in term.pooled])
+            ranks.follow_first([getattr(term, name) for name in term.checkpointed if name not in term.pooled])
 
     def state_dict(self) -> dict[str, Any]:
         """Training progress: step counts, terrain levels and the state of curricula. Episodes are not kept."""

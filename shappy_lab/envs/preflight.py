@@ -46,8 +46,8 @@ def _stand_in(cfg: ManagerBasedRLEnvCfg, rule: CurriculumTermCfg, num_envs: int)
     )
     cfg.scene.num_envs, cfg.compute_final_obs = num_envs, False
     cfg.sim.device, cfg.sim.backend, cfg.sim.compile = "cpu", "mujoco", False
-    cfg.observations = {"unused": ObservationGroupCfg()}
-    cfg.observations["unused"].action = ObservationTermCfg(mdp.last_action)
+    cfg.observations = {"unused": ObservationGroupCfg().with_terms(action=ObservationTermCfg(mdp.last_action))}
+    cfg.scene = cfg.scene.without_cameras()
     cfg.events = {name: term for name, term in entries(cfg.events, EventTermCfg, "").items() if term.mode == "reset"}
     logging.disable(logging.WARNING)  # the real environment has named any uncapturable terms already
     try:

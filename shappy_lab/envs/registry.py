@@ -97,8 +97,9 @@ def load_task_file(path: str | Path) -> None:
 
 
 def list_tasks() -> list[Task]:
+    """By name, but those with a pretrained policy first."""
     load_task_packages()
-    return list(_tasks.values())
+    return sorted(_tasks.values(), key=lambda task: (task.pretrained is None, task.id))
 
 
 def get_task(task_id: str) -> Task:

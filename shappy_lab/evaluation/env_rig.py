@@ -14,11 +14,11 @@ from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
 from shappy_lab.evaluation.course import Draws, Protocol
 from shappy_lab.evaluation.rig import Reading
 from shappy_lab.managers import ObservationTermCfg
-from shappy_lab.rl.models import Policy
+from shappy_lab.rl.models import Policy, groups_read
 from shappy_lab.rl.trained import TrainedPolicy
 from shappy_lab.scene import SubTerrainCfg, Tile
 from shappy_lab.scene.heights import spawn_height
-from shappy_lab.sensors import ContactSensorCfg
+from shappy_lab.sensors import ContactSensorCfg, DepthCameraCfg
 
 _IDLE_SECONDS = 1.0
 
@@ -38,8 +38,8 @@ class EnvRig:
     """Always this many worlds, so that a trial is the same however many there are."""
     fade_seconds = 1.0
 
-    def __init__(self, policy: TrainedPolicy, protocol: Protocol) -> None:
-        self._policy, self._protocol = policy, protocol
+    def __init__(self, policy: TrainedPolicy, protocol: Protocol, blank_camera: bool = False) -> None:
+        self._policy, self._protocol, self._blank_camera = policy, protocol, blank_camera
         self.layout, self.period = policy.env.scene.robot.layout, policy.env.step_dt
         self._tile: Tile | None = None
 
@@ -56,12 +56,17 @@ class EnvRig:
         for action in children(cfg.actions).values():
             if isinstance(action, mdp.JointPositionActionCfg):
                 action.delay_range_s = (protocol.action_delay, protocol.action_delay)
-        cfg.observations = {name: children(cfg.observations)[name] for name in self._policy.actor.obs_groups}
-        for group in cfg.observations.values():
+        for name, sensor in vars(cfg.scene).items():
+            if isinstance(sensor, DepthCameraCfg):
+                setattr(cfg.scene, name, sensor.nominal())
+        cfg.observations = {name: children(cfg.observations)[name] for name in groups_read(self._policy.actor)}
+        for group in (cfg.observations[name] for name in self._policy.actor.obs_groups):
             group.enable_corruption = False
             for term in vars(group).values():
                 if isinstance(term, ObservationTermCfg):
                     term.delay_range = (0, 0)
+                    if term.func is mdp.noisy_height_scan:
+                        term.params["regimes"] = (1.0, 0.0, 0.0)
         return cfg
 
     def _padded(self, values: Floats, ids: Ids | None = None) -> Tensor:
@@ -79,7 +84,9 @@ class EnvRig:
                 self._tile, self._env = tile, ManagerBasedRLEnv(self._cfg(tile))
             env, everyone = self._env, torch.ones(self.batch_size, dtype=torch.bool)
             env.command_manager.course_velocity = torch.zeros(self.batch_size, 3)
-            env.reset()
+            for camera in env.observation_manager.cameras.values():
+                camera.covered = self._blank_camera
+            env.reset(seed=0)
             env.sim.field("geom_friction")[:, env.scene.terrain.geoms, 0] = self._padded(draws.friction)[:, None]
             poses = draws.start_poses(spawn_height(tile) + self.layout.default_root_pos[2])
             env.scene.robot.write_root_pose_to_sim(self._padded(poses), everyone)
@@ -87,6 +94,7 @@ class EnvRig:
                 env.step(torch.zeros(self.batch_size, env.num_actions))
             env.episode_length_buf.zero_()  # the policy starts now, with an empty history
             env.observation_manager.update(everyone)
+            self._draws = torch.get_rng_state()
         self._actor = Policy(self._policy.actor)
 
     def step(self, ids: Ids, command: Floats, fade: float, kick: Floats) -> Reading:
@@ -94,7 +102,9 @@ class EnvRig:
         env.command_manager.course_velocity = self._padded(command, ids)
         env.sim.qvel[:, :2] += self._padded(kick, ids)
         with torch.random.fork_rng():
+            torch.set_rng_state(self._draws)
             env.step(fade * self._actor(env.get_observations()))
+            self._draws = torch.get_rng_state()
         forces = env.scene["course_feet"].substep_forces_w.norm(dim=-1)
         torque = robot.data.substep_torque[..., robot.layout.driven]
         values = (env.sim.qpos[:, :7], robot.data.foot_pos_w, env.sim.substep_qvel[..., :6], torque, forces)

@@ -13,6 +13,7 @@ from shappy_lab.evaluation.plain_rig import PlainRig
 from shappy_lab.evaluation.rig import Rig
 from shappy_lab.evaluation.trials import run_trials, summarise
 from shappy_lab.files import read_json
+from shappy_lab.rl.models import image_group
 from shappy_lab.rl.trained import TrainedPolicy
 
 
@@ -24,14 +25,16 @@ def rig_for_file(path: Path, controller_name: str, protocol: Protocol) -> Rig:
         raise ShappyError(f"{path}: {error}") from None
 
 
-def rig_for_policy(policy: TrainedPolicy, protocol: Protocol) -> Rig:
+def rig_for_policy(policy: TrainedPolicy, protocol: Protocol, blank_camera: bool = False) -> Rig:
     """The exported file in plain MuJoCo if the robot can run the policy, and else the training simulator."""
+    if blank_camera and not image_group(policy.actor):
+        raise ShappyError(f"{policy.checkpoint} reads no camera, so there is none to blank")
     robot = policy.env.cfg.scene.robot
     try:
         document = controller_document(policy)
     except ExportRefused as reason:
-        rig = EnvRig(policy, protocol)
-        rig.simulator = f"{rig.simulator}, because {reason}"
+        rig = EnvRig(policy, protocol, blank_camera)
+        rig.simulator = f"{rig.simulator}{' with the camera blanked' * blank_camera}, because {reason}"
         return rig
     return PlainRig(get_controller(str(robot.controller)).load(document), robot, protocol)
 

@@ -64,7 +64,7 @@ class CourseMonitor:
         self._settings = {key: value for key, value in vars(cfg).items() if key != "interval"}
 
     def _measure(self, runner: Runner) -> list[dict[str, Any]]:
-        self._policy.actor.load_state_dict(runner.alg.get_policy().state_dict())
+        self._policy.actor.load_state_dict(runner.alg.actor.state_dict())
         rig, rows = rig_for_policy(self._policy, self._protocol), list[dict[str, Any]]()
         # Once a kind has beaten every trial, its harder cases would only wait out the clock.
         cases = (c for c in self._cases if all(row["crossed"] for row in rows if row["kind"] == c.kind))

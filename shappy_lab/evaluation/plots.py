@@ -101,3 +101,16 @@ def figures(rows: list[Row]) -> Iterator[tuple[str | None, str, Figure]]:
         yield label, f"Gait of one trial, {case}. Dark is ground contact.", gait(row)
         if row["joint_rms_torque"]:
             yield label, f"Torque per joint, {case}", torques(row)
+
+
+def seed_scores(summary: Row) -> Iterator[tuple[None, str, Figure]]:
+    """For a comparison: each group's mean as a bar, and each of its seeds as a dot."""
+    groups = summary["groups"][::-1]
+    figure = Figure(figsize=(7, 1 + 0.3 * len(groups)), layout="constrained")
+    axes = figure.subplots()
+    means = [100 * np.mean(group["scores"]) for group in groups]
+    axes.barh(range(len(groups)), means, color="#b9cbe3", tick_label=[group["name"] for group in groups])
+    for place, group in enumerate(groups):
+        axes.plot(100 * np.array(group["scores"]), [place] * len(group["scores"]), "o", color="#1c2430", clip_on=False)
+    axes.set(xlim=(0, 100), xlabel="crossed, % over all rows")
+    yield None, "Each agent's mean, and its seeds", figure

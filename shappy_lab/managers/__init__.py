@@ -8,6 +8,7 @@ from shappy_lab.managers.event import EventManager, EventTermCfg
 from shappy_lab.managers.observation import ObservationManager
 from shappy_lab.managers.observation_cfg import (
     GaussianNoiseCfg,
+    ImageGroupCfg,
     ObservationGroupCfg,
     ObservationTermCfg,
     UniformNoiseCfg,
@@ -31,6 +32,7 @@ __all__ = [
     "EventManager",
     "EventTermCfg",
     "GaussianNoiseCfg",
+    "ImageGroupCfg",
     "ManagerTermBase",
     "ManagerTermBaseCfg",
     "ObservationGroupCfg",

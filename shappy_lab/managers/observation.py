@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from shappy_lab.config import entries
-from shappy_lab.config.classes import field_defaults
+from shappy_lab.config.classes import children, field_defaults
 from shappy_lab.errors import ConfigError
-from shappy_lab.managers.observation_cfg import ObservationGroupCfg, ObservationTermCfg
+from shappy_lab.managers.observation_cfg import ImageGroupCfg, ObservationGroupCfg, ObservationTermCfg
 from shappy_lab.managers.term import Term, TermManager, blamed_on, build_terms
+from shappy_lab.sensors import DepthCamera
 from shappy_lab.tensors import put
 
 if TYPE_CHECKING:
@@ -86,6 +87,14 @@ class ObservationGroup:
             return torch.cat(frames, dim=2).flatten(1)
         return torch.cat([(item.flip(1) if item.shape[1] > 1 else item).flatten(1) for item in frames], dim=1)
 
+    def columns(self) -> dict[str, Tensor]:
+        """Where each term's values lie in the group's rows: (frames, width), newest frame first."""
+        shapes = [(channel.frames, channel.width) for channel in self.channels.values()]
+        ids = torch.arange(self.value.shape[1]).split([frames * width for frames, width in shapes])
+        ids = tuple(own.view(shape) for own, shape in zip(ids, shapes, strict=True))
+        position = self.arrange([own[None] for own in ids])[0].argsort()
+        return {name: position[own] for name, own in zip(self.channels, ids, strict=True)}
+
     def compute(self, advance: Tensor) -> Tensor:
         fresh = self._env.episode_length_buf == 0
         frames, broken = [], []
@@ -101,13 +110,28 @@ class ObservationGroup:
             put(lag, mask, torch.randint_like(lag, low, high + 1))
 
 
+def _camera(path: str, cfg: ImageGroupCfg, env: "ManagerBasedRLEnv") -> DepthCamera:
+    with blamed_on(path):
+        camera = env.scene[cfg.sensor_name]
+        if not isinstance(camera, DepthCamera):
+            raise ConfigError(f"'{cfg.sensor_name}' is not a depth camera")
+    return camera
+
+
 class ObservationManager(TermManager[ObservationTermCfg]):
     """Its terms are named `group/term`."""
 
     def __init__(self, cfg: Any, env: "ManagerBasedRLEnv") -> None:
+        self.cameras = {
+            name: _camera(f"env.observations.{name}", group, env)
+            for name, group in children(cfg).items()
+            if isinstance(group, ImageGroupCfg)
+        }
+        """The camera of each image group. `groups` holds the others."""
+        flat = {name: group for name, group in children(cfg).items() if name not in self.cameras}
         self.groups = {
             name: ObservationGroup(f"env.observations.{name}", group, env)
-            for name, group in entries(cfg, ObservationGroupCfg, "env.observations").items()
+            for name, group in entries(flat, ObservationGroupCfg, "env.observations").items()
         }
         if not self.groups:
             raise ConfigError("env.observations has no group")
@@ -120,7 +144,7 @@ class ObservationManager(TermManager[ObservationTermCfg]):
 
     @property
     def group_obs_dim(self) -> dict[str, tuple[int, ...]]:
-        return {name: tuple(group.value.shape[1:]) for name, group in self.groups.items()}
+        return {name: tuple(value.shape[1:]) for name, value in self.read().items()}
 
     def update(self, mask: Tensor) -> None:
         """Observe the chosen environments, advancing their delays and histories by one step."""
@@ -130,11 +154,14 @@ class ObservationManager(TermManager[ObservationTermCfg]):
     def peek(self) -> dict[str, Tensor]:
         """What would be observed now, without advancing anything."""
         nobody = torch.zeros_like(self._env.reset_buf)
-        return {name: group.compute(nobody) for name, group in self.groups.items()}
+        return {name: group.compute(nobody) for name, group in self.groups.items()} | self._images()
 
     def read(self) -> dict[str, Tensor]:
         """A copy of the current observations."""
-        return {name: group.value.clone() for name, group in self.groups.items()}
+        return {name: group.value.clone() for name, group in self.groups.items()} | self._images()
+
+    def _images(self) -> dict[str, Tensor]:
+        return {name: camera.images() for name, camera in self.cameras.items()}
 
     def reset(self, mask: Tensor) -> None:
         super().reset(mask)

@@ -1,6 +1,6 @@
 """Describing observations."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import torch
 from pydantic import Field
@@ -66,3 +66,14 @@ class ObservationGroupCfg(EntryCfg):
     history_length: Steps | None = None
     history_layout: Literal["by_term", "by_frame"] = "by_term"
     """`by_term` is Isaac Lab's: each term's frames together, oldest first. `by_frame` is whole frames, newest first."""
+
+    def with_terms(self, **terms: ObservationTermCfg) -> Self:
+        """A copy with these terms added, for a group that needs no class of its own."""
+        return self.replace(**terms)
+
+
+@configclass
+class ImageGroupCfg(EntryCfg):
+    """A depth camera's latest frames as a group of their own: (num_envs, frames, height, width)."""
+
+    sensor_name: str = "camera"

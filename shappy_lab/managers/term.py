@@ -33,6 +33,8 @@ class ManagerTermBase:
 
     checkpointed: tuple[str, ...] = ()
     """Names of the tensors that a checkpoint keeps. Their shapes must not depend on the number of environments."""
+    pooled: tuple[str, ...] = ()
+    """Those of them that several ranks average after each iteration. The others are copied from the first rank."""
 
     def __init__(self, cfg: Any, env: "ManagerBasedRLEnv") -> None:
         self.cfg, self._env = cfg, env

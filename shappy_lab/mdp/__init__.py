@@ -35,6 +35,7 @@ from shappy_lab.mdp.events import (
 from shappy_lab.mdp.footing import (
     feet_above_terrain,
     feet_on_edge,
+    foot_clearance,
     foot_placement_l2,
     lane_offset_l2,
     obstacle_penetration,
@@ -57,6 +58,7 @@ from shappy_lab.mdp.goals import (
     track_waypoint_heading,
     track_waypoint_velocity,
 )
+from shappy_lab.mdp.height_noise import noisy_height_scan
 from shappy_lab.mdp.observations import (
     action_delay,
     air_time,
@@ -88,6 +90,7 @@ from shappy_lab.mdp.randomization import (
 from shappy_lab.mdp.rewards import (
     action_l2,
     action_rate_l2,
+    action_smoothness_l2,
     ang_vel_xy_l2,
     base_height_l2,
     contact_forces,
@@ -122,6 +125,7 @@ from shappy_lab.mdp.rewards import (
 from shappy_lab.mdp.schedules import ramp_reward_group, schedule
 from shappy_lab.mdp.terminations import (
     bad_orientation,
+    fell_into_hole,
     illegal_contact,
     left_lane,
     root_height_below_minimum,
@@ -161,6 +165,7 @@ __all__ = [
     "action_l2",
     "action_rate_l2",
     "action_rate_limit",
+    "action_smoothness_l2",
     "air_time",
     "ang_vel_xy_l2",
     "apply_external_force_torque",
@@ -180,8 +185,10 @@ __all__ = [
     "feet_on_ground",
     "feet_slide",
     "feet_stumble",
+    "fell_into_hole",
     "final_position",
     "flat_orientation_l2",
+    "foot_clearance",
     "foot_placement_l2",
     "generated_commands",
     "goal_direction",
@@ -218,6 +225,7 @@ __all__ = [
     "mirror",
     "motor_overheating",
     "no_contact",
+    "noisy_height_scan",
     "obstacle_penetration",
     "orientation_limit",
     "penetrable_obstacles",

@@ -105,17 +105,12 @@ def action_mirror(env: "ManagerBasedRLEnv") -> tuple[Tensor, Tensor]:
 def group_mirror(env: "ManagerBasedRLEnv", name: str) -> tuple[Tensor, Tensor]:
     """The mirror of a whole observation group, history included."""
     group = env.observation_manager.groups[name]
-    own, twins, all_signs, start = [], [], [], 0
-    for channel in group.channels.values():
-        term = channel.term
+    twins, all_signs = torch.arange(group.value.shape[1]), torch.ones(group.value.shape[1])
+    for name, columns in group.columns().items():
+        term = group.channels[name].term
         with blamed_on(term.label):
             if not hasattr(term.func, "mirror_rule"):
                 raise ConfigError("symmetry cannot reflect this term. Decorate it with mdp.mirror.mirrored")
-            index, sign = term.func.mirror_rule(env, term.params, channel.width)
-        ids = start + torch.arange(channel.frames * channel.width).view(1, channel.frames, channel.width)
-        own.append(ids)
-        twins.append(ids[..., list(index)])
-        all_signs.append(torch.tensor(list(sign), dtype=torch.float32).expand_as(ids))
-        start += ids.numel()
-    position = group.arrange(own)[0].argsort()
-    return position[group.arrange(twins)[0]].to(env.device), group.arrange(all_signs)[0].to(env.device)
+            index, sign = term.func.mirror_rule(env, term.params, columns.shape[1])
+        twins[columns], all_signs[columns] = columns[:, list(index)], torch.tensor(list(sign), dtype=torch.float32)
+    return twins.to(env.device), all_signs.to(env.device)

@@ -112,7 +112,10 @@ class randomize_rigid_body_com(BodyEvent):
 
 
 class randomize_actuator_gains(ManagerTermBase):
-    """Draw the motors' stiffness and damping: for each joint, or with `per_joint=False` one draw for all."""
+    """Draw the motors' stiffness and damping: for each joint, or with `per_joint=False` one draw for all.
+
+    A draw from `strength_range` multiplies both, and so the torque below its limit.
+    """
 
     def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
@@ -135,11 +138,15 @@ class randomize_actuator_gains(ManagerTermBase):
         damping_distribution_params: NonNegativeRange = (1.0, 1.0),
         operation: Literal["scale"] = "scale",
         per_joint: bool = True,
+        strength_range: NonNegativeRange | None = None,
         asset_cfg: SceneEntityCfg = ROBOT,
     ) -> None:
         shape, robot = (env.num_envs, len(self._stiffness) if per_joint else 1), env.scene.robot
         kp = self._stiffness * uniform(stiffness_distribution_params, *shape, device=env.device)
         kd = self._damping * uniform(damping_distribution_params, *shape, device=env.device)
+        if strength_range is not None:
+            strength = uniform(strength_range, *shape, device=env.device)
+            kp, kd = strength * kp, strength * kd
         put_columns(robot.stiffness, mask, self._motors, kp)
         put_columns(robot.damping, mask, self._motors, kd)
         put_columns(self._gain[..., 0], mask, self._motors, kp)

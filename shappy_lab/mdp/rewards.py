@@ -225,6 +225,23 @@ def action_rate_l2(env: ManagerBasedRLEnv) -> Tensor:
     return (env.action_manager.action - env.action_manager.prev_action).square().sum(dim=1)
 
 
+class action_smoothness_l2(ManagerTermBase):
+    """The sum of squared second differences of the action."""
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._last_change = torch.zeros_like(env.action_manager.action)
+
+    def reset(self, mask: Tensor) -> None:
+        put(self._last_change, mask, 0.0)
+
+    def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
+        change = env.action_manager.action - env.action_manager.prev_action
+        value = (change - self._last_change).square().sum(dim=1)
+        self._last_change.copy_(change)
+        return value
+
+
 def undesired_contacts(env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneEntityCfg) -> Tensor:
     """How many of the links bear more than `threshold`, in N."""
     return (env.scene[sensor_cfg.name].data.peak_force[:, sensor_cfg.body_ids] > threshold).float().sum(dim=1)

@@ -48,6 +48,12 @@ def left_lane(env: ManagerBasedRLEnv) -> Tensor:
     return env.scene.terrain.outside_lane(env.scene.robot.data.foot_pos_w)
 
 
+def fell_into_hole(env: ManagerBasedRLEnv, depth: Positive) -> Tensor:
+    """On a tile with holes, a foot is more than `depth`, in m, below the ground that the robot started on."""
+    terrain = env.scene.terrain
+    return (env.scene.robot.data.foot_pos_w[..., 2].amin(dim=1) < terrain.env_origins[:, 2] - depth) & terrain.has_holes
+
+
 class stuck_in_lane(ManagerTermBase):
     """The robot has got less than `distance`, in m, further along its lane in `patience` seconds.
 

@@ -30,6 +30,7 @@ class TerrainCurriculum(ManagerTermBase):
     """Keeps a decaying pass rate for each kind and level."""
 
     checkpointed: tuple[str, ...] = ("passes", "attempts")
+    pooled: tuple[str, ...] = checkpointed
 
     def __init__(self, cfg: CurriculumTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
@@ -164,6 +165,7 @@ class terrain_stages(TerrainCurriculum):
     """
 
     checkpointed = (*TerrainCurriculum.checkpointed, "stage", "trial")
+    pooled = (*TerrainCurriculum.pooled, "trial")
 
     def __init__(self, cfg: CurriculumTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
@@ -194,6 +196,7 @@ class terrain_levels_by_learning_progress(TerrainCurriculum):
     """Favour the levels whose mean return rose most between the last two stages of `stage_steps` control steps."""
 
     checkpointed = (*TerrainCurriculum.checkpointed, "sums", "previous", "weights", "clock")
+    pooled = (*TerrainCurriculum.pooled, "sums")
 
     def __init__(self, cfg: CurriculumTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)

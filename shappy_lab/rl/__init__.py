@@ -3,24 +3,52 @@
 from typing import Any
 
 from shappy_lab.rl.cfg import (
+    AnchorCfg,
     AnnealingCfg,
     CourseEvaluationCfg,
+    DistillationCfg,
+    EncoderCfg,
     EstimatorHeadCfg,
+    ExpertsCfg,
     RslRlModelCfg,
     RslRlOnPolicyRunnerCfg,
     RslRlPpoAlgorithmCfg,
     SymmetryCfg,
     ValueHeadsCfg,
 )
+from shappy_lab.rl.methods.belief import BeliefCfg
+from shappy_lab.rl.methods.depth import ConvGruCfg
+from shappy_lab.rl.methods.dreamwaq import DreamWaqCfg
+from shappy_lab.rl.methods.estimator import EstimatorCfg
+from shappy_lab.rl.methods.him import HimCfg
+from shappy_lab.rl.methods.pie import PieCfg
+from shappy_lab.rl.methods.privileged import CtsCfg, RmaCfg
+from shappy_lab.rl.methods.tcn import TcnCfg
+from shappy_lab.rl.methods.transition import SlrCfg, TarCfg
 
 __all__ = [
+    "AnchorCfg",
     "AnnealingCfg",
+    "BeliefCfg",
+    "ConvGruCfg",
     "CourseEvaluationCfg",
+    "CtsCfg",
+    "DistillationCfg",
+    "DreamWaqCfg",
+    "EncoderCfg",
+    "EstimatorCfg",
     "EstimatorHeadCfg",
+    "ExpertsCfg",
+    "HimCfg",
+    "PieCfg",
+    "RmaCfg",
     "RslRlModelCfg",
     "RslRlOnPolicyRunnerCfg",
     "RslRlPpoAlgorithmCfg",
+    "SlrCfg",
     "SymmetryCfg",
+    "TarCfg",
+    "TcnCfg",
     "ValueHeadsCfg",
 ]
 

@@ -1,6 +1,6 @@
 """Describing an agent: its networks, PPO and PPO's optional parts."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 from torch import Tensor
@@ -18,13 +18,48 @@ from shappy_lab.config import (
 )
 from shappy_lab.errors import ConfigError
 
+if TYPE_CHECKING:
+    from shappy_lab.rl.encoder import Encoder, EncoderPart
+    from shappy_lab.rl.wiring import Wiring
+
 Width = Annotated[int, Field(gt=0, le=16384)]
 FolderName = Annotated[str, Field(pattern=r"^[^/\\]*$")]
+Widths = Annotated[list[Width], Field(min_length=1)]
+Names = Annotated[list[str], Field(min_length=1)]
+"""Observations, each named as `group`, `group/term`, or `term` in whichever group has it."""
+
+
+@configclass
+class EncoderCfg(Cfg):
+    """A network in front of the actor, with what trains it. Each published method is a subclass."""
+
+    direct_frames: Count | None = 3
+    """How many of the newest frames the actor reads beside the encoder's code. `None` is all of them."""
+
+    def encoder(self, wiring: "Wiring") -> "Encoder":
+        """The network, which is exported with the actor."""
+        raise NotImplementedError
+
+    def part(self, wiring: "Wiring", encoder: Any) -> "EncoderPart":
+        """The losses, and the networks that only training needs."""
+        raise NotImplementedError
+
+
+@configclass
+class ExpertsCfg(Cfg):
+    """Experts in place of the output layer: Σ softmax(gate(h))ᵢ · expertᵢ(h), of the last hidden layer h."""
+
+    count: Annotated[int, Field(ge=2, le=64)] = 6
+    hidden_dims: Widths = [64]
+    balance_weight: NonNegative = 1.0
+    """On the mean over experts of (batch mean of its gate − 1 / count)²."""
+    matched_mlp: bool = False
+    """For comparison, build plain layers with as many parameters in place of the experts."""
 
 
 @configclass
 class RslRlModelCfg(Cfg):
-    hidden_dims: Annotated[list[Width], Field(min_length=1)] = [512, 256, 128]
+    hidden_dims: Widths = [512, 256, 128]
     activation: Literal["elu", "relu", "tanh", "sigmoid", "selu", "gelu", "swish"] = "elu"
     obs_normalization: bool = True
     rnn_type: Literal["gru", "lstm"] | None = None
@@ -32,6 +67,12 @@ class RslRlModelCfg(Cfg):
     rnn_hidden_dim: Width = 128
     output_gain: Positive = 1.0
     """Multiplies the last layer's initial weights. A small value starts an actor near the default pose."""
+    encoder: EncoderCfg | None = None
+    experts: ExpertsCfg | None = None
+
+    def check(self) -> None:
+        if self.encoder is not None and self.rnn_type is not None:
+            raise ConfigError("an encoder takes the place of a recurrent layer; set rnn_type=None")
 
     def to_rsl_rl(self) -> dict[str, Any]:
         common = {key: getattr(self, key) for key in ("hidden_dims", "activation", "obs_normalization")}
@@ -75,6 +116,32 @@ class SymmetryCfg(Cfg):
 
 
 @configclass
+class AnchorCfg(Cfg):
+    """Against forgetting, in a run started with `--init`: a loss of `weight` × KL(the starting policy ‖ the policy)."""
+
+    kind: Literal["kickstarting", "cloning"] = "kickstarting"
+    """Kickstarting takes it on the new rollouts, with a weight that falls to 0 over the run. Cloning takes it on stored
+    states of the old task, so it also protects what the new task never visits."""
+    weight: NonNegative = 0.1
+    critic_warmup: Annotated[int, Field(ge=0)] = 20
+    """Iterations in which only the critic learns. A new critic's advantages are noise."""
+
+
+@configclass
+class DistillationCfg(Cfg):
+    """DAgger: the student drives, and a teacher's mean action labels every state that it visits."""
+
+    teacher_of_kind: dict[str, Annotated[int, Field(ge=0)]] = {}
+    """For each terrain kind, the number of its teacher in the run's `teachers/`. `--teacher` fills it."""
+    latent_weight: NonNegative = 0.0
+    """On ‖l − l_teacher‖². A network's latent l is its encoder's code if it has one, and else its last hidden layer."""
+    learning_rate: Positive = 1e-3
+    """It falls to a tenth over the second half of the run."""
+    noise_std: Positive = 0.15
+    """Of the student's actions in its rollouts, and where fine-tuning starts."""
+
+
+@configclass
 class AnnealingCfg(Cfg):
     """Smaller updates and less exploration late in training, which turns most crossings into nearly all."""
 
@@ -112,6 +179,11 @@ class RslRlPpoAlgorithmCfg(Cfg):
     value_heads: ValueHeadsCfg | None = None
     estimator: EstimatorHeadCfg | None = None
     symmetry: SymmetryCfg | None = None
+    anchor: AnchorCfg | None = None
+    encoder_learning_rate: Positive | None = None
+    """For an encoder that has a loss of its own. `None` follows the policy's rate, so that its KL limit binds both."""
+    encoder_extra_steps: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """Steps of such an encoder after each update, beyond its one for each minibatch. No KL limit sees these."""
 
 
 @configclass
@@ -142,6 +214,8 @@ class RslRlOnPolicyRunnerCfg(Cfg):
     actor: RslRlModelCfg = RslRlModelCfg()
     critic: RslRlModelCfg = RslRlModelCfg()
     algorithm: RslRlPpoAlgorithmCfg = RslRlPpoAlgorithmCfg()
+    distillation: DistillationCfg | None = None
+    """If set, the actor learns from teachers and not from reward, with the epochs and parts of `algorithm`."""
     evaluation: CourseEvaluationCfg | None = None
 
     def check(self) -> None:
@@ -149,11 +223,15 @@ class RslRlOnPolicyRunnerCfg(Cfg):
             raise ConfigError("obs_groups needs at least one group each for 'actor' and 'critic'")
         if self.algorithm.symmetry is not None and (self.actor.rnn_type or self.critic.rnn_type):
             raise ConfigError("symmetry cannot reflect a recurrent state; set agent.algorithm.symmetry=None")
+        if self.critic.encoder is not None or self.critic.experts is not None:
+            raise ConfigError("only the actor takes an encoder or experts")
+        if self.distillation is not None and self.algorithm.anchor is not None:
+            raise ConfigError("a student follows its teacher and not an anchor; set agent.algorithm.anchor=None")
 
     def to_rsl_rl(self) -> dict[str, Any]:
         """The config for rsl_rl's own `OnPolicyRunner` and PPO, which have none of the optional parts."""
-        ours = ("annealing", "value_heads", "estimator", "symmetry", "learning_rate_bounds", "learning_rate_steps")
-        algorithm = {key: value for key, value in vars(self.algorithm).items() if key not in ours}
+        ours = ("annealing", "value_heads", "estimator", "symmetry", "anchor", "learning_rate_", "encoder_")
+        algorithm = {key: value for key, value in vars(self.algorithm).items() if not key.startswith(ours)}
         noise = {"class_name": "GaussianDistribution", "init_std": self.init_noise_std, "std_type": "log"}
         return {
             "num_steps_per_env": self.num_steps_per_env,

@@ -8,38 +8,55 @@ from shappy_lab.errors import ConfigError
 from shappy_lab.rl.cfg import RslRlOnPolicyRunnerCfg
 
 
+def group_signature(env: ManagerBasedRLEnv, name: str) -> dict[str, Any] | None:
+    manager = env.observation_manager
+    if name in manager.cameras:
+        return {"shape": list(manager.group_obs_dim[name]), "far_clip": manager.cameras[name].cfg.clipping_range[1]}
+    if (group := manager.groups.get(name)) is None:
+        return None
+    frames = {term: channel.frames for term, channel in group.channels.items()}
+    return {
+        "terms": list(group.channels),
+        "history_length": frames if len(set(frames.values())) > 1 else max(frames.values()),
+        "history_layout": group.cfg.history_layout,
+        **{term: {"width": c.width, "scale": to_data(c.term.cfg.scale)} for term, c in group.channels.items()},
+    }
+
+
+def action_signature(env: ManagerBasedRLEnv) -> dict[str, Any]:
+    actions = {
+        name: {"width": term.action_dim, "joints": getattr(term, "joint_names", None)}
+        | {key: to_data(getattr(term.cfg, key, None)) for key in ("scale", "use_default_offset")}
+        for name, term in env.action_manager.terms.items()
+    }
+    return {"control_period": round(env.step_dt, 9), "actions": actions}
+
+
+def _structure(cfg: Any) -> dict[str, Any] | None:
+    """A config without its floats, which are weights and rates and decide no shape."""
+    return cfg and {key: value for key, value in to_data(cfg).items() if not isinstance(value, float)}
+
+
 def _model_signature(env: ManagerBasedRLEnv, agent: RslRlOnPolicyRunnerCfg, role: str) -> dict[str, Any]:
-    observations = {}
-    for name in agent.obs_groups[role]:  # type: ignore[index]
-        group = env.observation_manager.groups.get(name)
-        if group is not None:
-            frames = {term: channel.frames for term, channel in group.channels.items()}
-            observations[name] = {
-                "terms": list(group.channels),
-                "history_length": frames if len(set(frames.values())) > 1 else max(frames.values()),
-                "history_layout": group.cfg.history_layout,
-                **{term: {"width": c.width, "scale": to_data(c.term.cfg.scale)} for term, c in group.channels.items()},
-            }
-    model = {key: value for key, value in getattr(agent, role).to_rsl_rl().items() if key != "class_name"}
-    groups = {role: list(agent.obs_groups[role])}  # type: ignore[index]
-    return {"env": {"observations": observations}, "agent": {role: model, "obs_groups": groups}}
+    cfg, groups = getattr(agent, role), list(agent.obs_groups[role])  # type: ignore[index]
+    model = {key: value for key, value in cfg.to_rsl_rl().items() if key != "class_name"}
+    model |= {"encoder": _structure(cfg.encoder), "experts": _structure(cfg.experts)}
+    observations = {name: group_signature(env, name) for name in groups}
+    return {"env": {"observations": observations}, "agent": {role: model, "obs_groups": {role: groups}}}
 
 
 def signature(env: ManagerBasedRLEnv, agent: RslRlOnPolicyRunnerCfg) -> dict[str, Any]:
     """What gives saved tensors their shapes and meaning: for the `policy`, and in addition for `training`."""
     policy, training = _model_signature(env, agent, "actor"), _model_signature(env, agent, "critic")
-    policy["env"]["control_period"] = round(env.step_dt, 9)
-    policy["env"]["actions"] = {
-        name: {"width": term.action_dim, "joints": getattr(term, "joint_names", None)}
-        | {key: to_data(getattr(term.cfg, key, None)) for key in ("scale", "use_default_offset")}
-        for name, term in env.action_manager.terms.items()
-    }
+    policy["env"] |= action_signature(env)
+    training["agent"]["distillation"] = agent.distillation and {"latent_loss": agent.distillation.latent_weight > 0}
     terrain, estimator, heads = env.scene.terrain, agent.algorithm.estimator, agent.algorithm.value_heads
     training["env"]["scene"] = {"terrain": {"num_rows": terrain.num_rows, "sub_terrains": terrain.kind_names}}
     training["agent"]["algorithm"] = {
         "estimator": estimator
         and {"width": env.observation_manager.group_obs_dim.get(estimator.target_group, (0,))[0]},
         "value_heads": heads and {"reward_groups": sorted(heads.reward_groups or ()), "per_terrain": heads.per_terrain},
+        "anchor": agent.algorithm.anchor and {"kind": agent.algorithm.anchor.kind},
     }
     return {"policy": policy, "training": training}
 

@@ -1,131 +1,85 @@
-"""PPO's optional parts. A part adds a loss, and may own parameters; none has an update loop of its own."""
+"""The parts that suit any actor: an estimator head, symmetry, and a balance between experts."""
 
 import math
-from dataclasses import dataclass
 
-import torch
 from rsl_rl.models import MLPModel
-from rsl_rl.modules import EmpiricalNormalization
 from torch import Tensor, nn
 
-from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.errors import ConfigError, unknown_name
+from shappy_lab.managers.term import blamed_on
 from shappy_lab.mdp.mirror import action_mirror, group_mirror
-from shappy_lab.rl.cfg import EstimatorHeadCfg, RslRlOnPolicyRunnerCfg, SymmetryCfg, ValueHeadsCfg
-from shappy_lab.rl.models import Observations, forward_step, update_normalizer
+from shappy_lab.rl.anchor import Anchor
+from shappy_lab.rl.cfg import EstimatorHeadCfg, SymmetryCfg
+from shappy_lab.rl.encoder import squared_error
+from shappy_lab.rl.layers import Mixture, normalizer, update_normalizer
+from shappy_lab.rl.part import Minibatch, Part
+from shappy_lab.rl.wiring import Observations, Wiring
 
 
-@dataclass
-class ActorPass:
-    """What the actor made of one minibatch."""
-
-    observations: Observations
-    mean: Tensor
-    features: Tensor
-    """Its last hidden layer."""
-
-
-class LossPart(nn.Module):
-    weight: float
-
-    def loss(self, actor: MLPModel, batch: ActorPass) -> Tensor:
-        """The unweighted loss."""
-        raise NotImplementedError
-
-    def observe_rollout(self, observations: Observations) -> None:
-        """Take in a rollout's observations, after the update."""
-
-
-class EstimatorHead(LossPart):
-    def __init__(self, cfg: EstimatorHeadCfg, agent: RslRlOnPolicyRunnerCfg, env: ManagerBasedRLEnv) -> None:
-        super().__init__()
-        widths = env.observation_manager.group_obs_dim
-        if cfg.target_group not in widths:
-            problem = unknown_name("observation group", cfg.target_group, widths)
+class EstimatorHead(Part):
+    def __init__(self, cfg: EstimatorHeadCfg, wiring: Wiring, actor: MLPModel) -> None:
+        super().__init__(estimator=cfg.weight)
+        groups, self._group = wiring.env.observation_manager.groups, cfg.target_group
+        if self._group not in groups:
+            problem = unknown_name("observation group", self._group, groups)
             raise ConfigError(f"agent.algorithm.estimator.target_group: {problem}")
-        self.weight, self._group = cfg.weight, cfg.target_group
-        self.head = nn.Linear(agent.actor.hidden_dims[-1], widths[self._group][0])
-        self.normalizer = EmpiricalNormalization(widths[self._group])
+        last, width = actor.mlp[-1], groups[self._group].value.shape[1]
+        self.head = nn.Linear((last.gate if isinstance(last, Mixture) else last).in_features, width)
+        self.normalizer = normalizer(width)
 
-    def loss(self, actor: MLPModel, batch: ActorPass) -> Tensor:
+    def losses(self, batch: Minibatch) -> dict[str, Tensor]:
         target = self.normalizer(batch.observations[self._group]).clamp(-5, 5)
-        return (self.head(batch.features).float() - target).square().mean()
+        return {"estimator": squared_error(self.head(batch.made.features), target)}
 
-    def observe_rollout(self, observations: Observations) -> None:
+    def after_update(self, observations: Observations) -> None:
         update_normalizer(self.normalizer, observations[self._group])
 
 
-class Symmetry(LossPart):
-    def __init__(self, cfg: SymmetryCfg, agent: RslRlOnPolicyRunnerCfg, env: ManagerBasedRLEnv) -> None:
-        super().__init__()
-        self.weight, self._share, self.augments = (
-            cfg.mirror_loss_coeff,
-            cfg.mirror_loss_share,
-            cfg.use_data_augmentation,
-        )
-        groups = list(agent.obs_groups["actor"]) + (agent.obs_groups["critic"] if self.augments else [])
-        self._groups = {group: group_mirror(env, group) for group in groups}
-        self._actions = action_mirror(env)
+class Symmetry(Part):
+    def __init__(self, cfg: SymmetryCfg, wiring: Wiring, privileged: list[str]) -> None:
+        """`privileged` names the groups that training may feed to the actor besides its own."""
+        super().__init__(symmetry=cfg.mirror_loss_coeff)
+        self._share, self.augments = cfg.mirror_loss_share, cfg.use_data_augmentation
+        self._acting = list(dict.fromkeys([*wiring.groups, *privileged]))
+        groups = [*self._acting, *(wiring.agent.obs_groups["critic"] if self.augments else [])]
+        self._groups = {group: group_mirror(wiring.env, group) for group in groups}
+        self._actions = action_mirror(wiring.env)
 
     def reflect_actions(self, actions: Tensor) -> Tensor:
         return actions[:, self._actions[0]] * self._actions[1]
 
     def reflect_observations(self, observations: Observations) -> dict[str, Tensor]:
-        return {
-            group: observations[group][:, index] * sign
-            for group, (index, sign) in self._groups.items()
-            if group in observations
-        }
+        """Annotations, and groups that no network reads, stay as they are."""
+        mirrors = {group: mirror for group, mirror in self._groups.items() if group in observations}
+        return {**observations, **{group: observations[group][:, ids] * sign for group, (ids, sign) in mirrors.items()}}
 
-    def loss(self, actor: MLPModel, batch: ActorPass) -> Tensor:
-        count = math.ceil(len(batch.mean) * self._share)
-        twins = self.reflect_observations({group: batch.observations[group][:count] for group in actor.obs_groups})
-        return (forward_step(actor, twins)[0] - self.reflect_actions(batch.mean[:count].detach())).square().mean()
-
-
-class ValueHeads:
-    """The critic's outputs, as (terrain kinds, reward groups), and what each head is trained on."""
-
-    def __init__(self, cfg: ValueHeadsCfg | None, env: ManagerBasedRLEnv) -> None:
-        cfg, self._env = cfg or ValueHeadsCfg(), env
-        groups, self._split = env.reward_manager.group_names, cfg.reward_groups is not None
-        if cfg.reward_groups is not None and set(cfg.reward_groups) != set(groups):
-            raise ConfigError(
-                f"agent.algorithm.value_heads.reward_groups names {', '.join(cfg.reward_groups)}, "
-                f"but it must give a weight to each of the task's reward groups: {', '.join(groups)}"
-            )
-        weights = [1.0] if cfg.reward_groups is None else [cfg.reward_groups[group] for group in groups]
-        self._weights = torch.tensor(weights, device=env.device)
-        self.num_groups = len(weights)
-        self.num_kinds = len(env.scene.terrain.kind_names) if cfg.per_terrain else 1
-        self.kinds = env.scene.terrain.terrain_types
-        """An environment's kind never changes, so a sample's kind follows from its environment."""
-
-    def rewards(self, total: Tensor) -> Tensor:
-        """The last step's reward for each group's head: (num_envs, groups)."""
-        return self._env.reward_manager.group_rewards if self._split else total[:, None]
-
-    def select(self, outputs: Tensor, kinds: Tensor) -> Tensor:
-        """Each sample's own values, (samples, groups), from all of the critic's outputs."""
-        if self.num_kinds == 1:
-            return outputs
-        index = kinds[:, None, None].expand(-1, 1, self.num_groups)
-        return outputs.unflatten(1, (self.num_kinds, self.num_groups)).gather(1, index)[:, 0]
-
-    def combine(self, advantages: Tensor) -> Tensor:
-        """One standardised advantage, (steps, envs, 1), from those of the groups."""
-        combined = (_standardised(advantages) * self._weights).sum(dim=-1, keepdim=True)
-        return combined if self.num_groups == 1 else _standardised(combined)
+    def losses(self, batch: Minibatch) -> dict[str, Tensor]:
+        count = math.ceil(len(batch.actions) * self._share)
+        some = {name: rows[:count] for name, rows in batch.observations.items() if name in self._acting or "@" in name}
+        wanted = self.reflect_actions(batch.made.output[:count].detach())
+        return {"symmetry": squared_error(batch.act(self.reflect_observations(some)), wanted)}
 
 
-def _standardised(values: Tensor) -> Tensor:
-    return (values - values.mean(dim=(0, 1))) / (values.std(dim=(0, 1)) + 1e-8)
+class ExpertBalance(Part):
+    def losses(self, batch: Minibatch) -> dict[str, Tensor]:
+        use = batch.actor.mlp[-1].shares(batch.made.features).mean(dim=0)
+        return {"balance": (use - 1 / len(use)).square().mean()}
 
 
-def build_loss_parts(agent: RslRlOnPolicyRunnerCfg, env: ManagerBasedRLEnv) -> nn.ModuleDict:
-    parts = nn.ModuleDict()
-    if agent.algorithm.estimator is not None:
-        parts["estimator"] = EstimatorHead(agent.algorithm.estimator, agent, env)
-    if agent.algorithm.symmetry is not None:
-        parts["symmetry"] = Symmetry(agent.algorithm.symmetry, agent, env)
-    return parts.to(env.device)
+def build_parts(wiring: Wiring, actor: MLPModel) -> nn.ModuleDict:
+    cfg, model, parts, privileged = wiring.agent.algorithm, wiring.agent.actor, nn.ModuleDict(), []
+    if cfg.estimator is not None:
+        parts["estimator"] = EstimatorHead(cfg.estimator, wiring, actor)
+    if model.encoder is not None:
+        with blamed_on("agent.actor.encoder"):
+            parts["encoder"] = part = model.encoder.part(wiring, actor.encoder)
+        privileged = part.coaching_groups
+    if cfg.symmetry is not None:
+        if actor.is_recurrent:
+            raise ConfigError("symmetry cannot reflect a recurrent state; set agent.algorithm.symmetry=None")
+        parts["symmetry"] = Symmetry(cfg.symmetry, wiring, privileged)
+    if model.experts is not None and not model.experts.matched_mlp:
+        parts["balance"] = ExpertBalance(balance=model.experts.balance_weight)
+    if cfg.anchor is not None:
+        parts["anchor"] = Anchor(cfg.anchor, actor)
+    return parts.to(wiring.env.device)

@@ -6,7 +6,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,20 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from shappy_lab.config import to_data
-from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
 from shappy_lab.errors import ShappyError
+from shappy_lab.rl.anchor import CLONING_ENVS, Anchor
 from shappy_lab.rl.cfg import RslRlOnPolicyRunnerCfg
 from shappy_lab.rl.compatibility import require_fit, signature
+from shappy_lab.rl.diagnostics import Alarms
+from shappy_lab.rl.distillation import Distillation
+from shappy_lab.rl.learner import Learner
 from shappy_lab.rl.ppo import PPO
 from shappy_lab.rl.runs import Run, write_checkpoint
+from shappy_lab.rl.teachers import Teacher
+from shappy_lab.rl.wiring import Wiring
 from shappy_lab.rl.wrapper import RslRlVecEnvWrapper
+from shappy_lab.sim import ranks
 
 Monitor = Callable[["Runner", Run, bool], dict[str, float]]
 """Called after each iteration, with whether it is the last. What it returns is logged."""
@@ -35,6 +42,14 @@ class _Finished(Exception):
 
 class _Diverged(ShappyError):
     """The one error after which the weights are not worth saving."""
+
+
+class _Built:
+    """Hands rsl_rl's runner an algorithm that exists already."""
+
+    @staticmethod
+    def construct_algorithm(obs: object, env: object, cfg: dict[str, Any], device: str) -> Learner:
+        return cfg["algorithm"]["learner"]
 
 
 class _QuietLogger(Logger):
@@ -57,17 +72,25 @@ class _QuietLogger(Logger):
 
 
 class Runner(OnPolicyRunner):
-    alg: PPO
+    alg: Learner
     current_learning_iteration: int | None
 
-    def __init__(self, env: ManagerBasedRLEnv, agent: RslRlOnPolicyRunnerCfg) -> None:
-        self.task_env, self.agent = env, agent
-        cfg = agent.to_rsl_rl() | {"algorithm": {"class_name": PPO, "agent": agent}, "check_for_nan": False}
+    def __init__(self, env: ManagerBasedRLEnv, agent: RslRlOnPolicyRunnerCfg, teachers: Sequence[Teacher] = ()) -> None:
+        """An agent with `distillation` needs `teachers`, who have lent their groups to the environment's config."""
+        self.task_env, self.agent, wiring = env, agent, Wiring(env, agent)
+        for teacher in teachers:
+            teacher.require_fit(env)
+        learner = PPO(wiring) if agent.distillation is None else Distillation(wiring, teachers)
+        cfg = agent.to_rsl_rl() | {"algorithm": {"class_name": _Built, "learner": learner}, "check_for_nan": False}
         super().__init__(RslRlVecEnvWrapper(env, agent.num_steps_per_env), cfg, device=str(env.device))
         self.seconds_trained = 0.0
         """Training time of this run so far, over all its sittings, without start-up."""
         self.interrupted = False
         self._signature = signature(env, agent)
+
+    def _configure_multi_gpu(self) -> None:
+        """The process group is joined before the environment is built, on a CPU too."""
+        self.gpu_world_size, self.gpu_global_rank, self.is_distributed = ranks.count(), ranks.rank(), ranks.count() > 1
 
     @property
     def iterations_done(self) -> int:
@@ -85,23 +108,41 @@ class Runner(OnPolicyRunner):
         self.alg.load(checkpoint)
         self.current_learning_iteration, self.seconds_trained = checkpoint["iter"], infos["seconds"]
         torch.set_rng_state(infos["rng"])
-        torch.cuda.manual_seed_all(int(torch.randint(2**62, ())))
+        seed = int(torch.randint(2**62, ())) + ranks.rank()
+        (torch.manual_seed if ranks.rank() else torch.cuda.manual_seed_all)(seed)
         self.task_env.load_state_dict(infos["env"])
 
-    def start_from(self, checkpoint: dict[str, Any]) -> None:
+    def start_from(self, checkpoint: dict[str, Any], old_task: ManagerBasedRLEnvCfg | None = None) -> None:
+        """Take another run's weights. Cloning stores states of `old_task`, the task that those were trained on."""
         require_fit(checkpoint, self.task_env, self.agent, "policy")
         self.alg.load_weights(checkpoint)
+        anchor = dict(self.alg.parts.items()).get("anchor")
+        if isinstance(anchor, Anchor):
+            anchor.hold(self.alg.actor)
+            if anchor.cfg.kind == "cloning":
+                cfg = (old_task or self.task_env.cfg).replace(sim=self.task_env.cfg.sim.replace(compile=False))
+                cfg.scene.num_envs = CLONING_ENVS
+                with torch.random.fork_rng():
+                    old_env = ManagerBasedRLEnv(cfg)
+                    old_env.load_state_dict(checkpoint["infos"]["env"])
+                    anchor.remember(old_env)
 
-    def train(self, run: Run, iterations: int, max_seconds: float = math.inf, monitor: Monitor | None = None) -> None:
+    def train(
+        self, run: Run | None, iterations: int, max_seconds: float = math.inf, monitors: Sequence[Monitor] = ()
+    ) -> None:
         """Train until the iterations are done, the time is up or a signal arrives, and save a last checkpoint.
 
-        The clock starts after the first iteration, which compiles and counts as start-up.
+        The clock starts after the first iteration, which compiles and counts as start-up. Of several ranks only the
+        first has a `run`, and writes files.
         """
         agent, first, earlier = self.agent, self.iterations_done, self.seconds_trained
         writer = {"class_name": "WandbLogWriter", "project_name": agent.wandb_project}
         cfg = to_data(agent) | {"logger": writer if agent.logger == "wandb" else agent.logger}
-        self.logger = _QuietLogger(str(run.folder), cfg, self.env.cfg, self.env.num_envs, False, 1, 0, self.device)
-        steps, start = agent.num_steps_per_env * self.env.num_envs, 0.0
+        ranked = self.is_distributed, self.gpu_world_size, self.gpu_global_rank
+        self.logger = _QuietLogger(run and str(run.folder), cfg, self.env.cfg, self.env.num_envs, *ranked, self.device)
+        steps, start = agent.num_steps_per_env * self.env.num_envs * ranks.count(), 0.0
+        alarms = Alarms(agent.algorithm.desired_kl if agent.distillation is None else None)
+        self.alg.progress = max(first / (first + iterations), earlier / (earlier + max_seconds))
         layout = "{percentage:3.0f}%|{bar}| {desc}"
 
         def after_iteration(_: Runner, it: int, losses: dict[str, float], stats: dict[str, float]) -> None:
@@ -109,28 +150,36 @@ class Runner(OnPolicyRunner):
             if not all(map(math.isfinite, losses.values())):
                 raise _Diverged(f"learning diverged in iteration {it}; the checkpoints before it are intact")
             start, done = start or time.perf_counter(), it + 1 - first
-            elapsed = time.perf_counter() - start
+            clocks, signals = zip(*ranks.gather((time.perf_counter() - start, self.interrupted)), strict=True)
+            elapsed, stopping = clocks[0], any(signals)
             self.seconds_trained = earlier + elapsed
-            self.logger.finished = done >= iterations or elapsed >= max_seconds or self.interrupted
-            if self.logger.finished:
-                self.save(run.checkpoint_path(it))
-            if monitor is not None and not self.interrupted:
-                stats.update(monitor(self, run, self.logger.finished))
+            self.alg.progress = min(
+                1.0, max((it + 1) / (first + iterations), self.seconds_trained / (earlier + max_seconds))
+            )
+            self.task_env.share_progress()
+            alarms.review(losses | stats)
+            self.logger.finished = done >= iterations or elapsed >= max_seconds or stopping
+            if run is not None:
+                if self.logger.finished:
+                    self.save(run.checkpoint_path(it))
+                for monitor in () if stopping else monitors:
+                    stats.update(monitor(self, run, self.logger.finished))
             share = min(1.0, max(done / iterations, elapsed / max_seconds))
             pace = f"{(done - 1) * steps / elapsed:,.0f} steps/s, {bar.format_interval(elapsed * (1 / share - 1))} left"
             bar.set_description_str(f"iteration {it}, {pace if done > 1 else 'starting'}{self._rise()}", refresh=False)
             bar.update(share - bar.n)
 
         self.iteration_callbacks = [after_iteration]
-        bar = tqdm(total=1.0, bar_format=layout, desc="starting", mininterval=1, miniters=0)
+        bar = tqdm(total=1.0, bar_format=layout, desc="starting", mininterval=1, miniters=0, disable=run is None)
         with bar, logging_redirect_tqdm(), self._stopping_on_signals(), contextlib.suppress(_Finished):
             try:
                 self.learn(iterations)
             except ShappyError as error:
-                if self.iterations_done > first and not isinstance(error, _Diverged):
+                if run and self.iterations_done > first and not isinstance(error, _Diverged):
                     self.save(run.checkpoint_path(self.iterations_done - 1))
                 raise
-        self.logger.writer.close()
+        if self.logger.writer is not None:
+            self.logger.writer.close()
         self.logger.stop_logging_writer()
 
     def _rise(self) -> str:

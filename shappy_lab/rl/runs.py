@@ -5,6 +5,7 @@ params/env.yaml          the whole environment config
 params/agent.yaml        the whole agent config
 model_<iteration>.pt     checkpoints
 evaluations/training.json   course results during training, and the best checkpoint
+teachers/<number>/       for a student, each teacher's config and actor, as a run folder of its own
 """
 
 import importlib.metadata
@@ -21,6 +22,7 @@ from shappy_lab.envs import ManagerBasedRLEnvCfg, get_task
 from shappy_lab.envs.registry import DEFAULT_AGENT
 from shappy_lab.errors import ConfigError, ShappyError
 from shappy_lab.files import atomic_path, read_json, write_json
+from shappy_lab.rl.agents import agent_names, configs_for
 from shappy_lab.rl.cfg import RslRlOnPolicyRunnerCfg
 
 FORMAT_VERSION = 1
@@ -38,13 +40,12 @@ class Setup:
 
     @staticmethod
     def of_task(task_id: str, agent_name: str = DEFAULT_AGENT) -> "Setup":
-        task = get_task(task_id)
-        return Setup(task_id, agent_name, task.env_cfg(), task.agent_cfg(agent_name))
+        return Setup(task_id, agent_name, *configs_for(get_task(task_id), agent_name))
 
     @staticmethod
     def from_params(folder: Path, task_id: str, agent_name: str) -> "Setup":
         """Read `env.yaml` and `agent.yaml`. The task's own classes only help to resolve names."""
-        known = agent_name in get_task(task_id).agents
+        known = agent_name in agent_names(get_task(task_id))
         template = Setup.of_task(task_id, agent_name if known else DEFAULT_AGENT)
         env = from_data(read_yaml(folder / "env.yaml"), template.env, "env")
         agent = from_data(read_yaml(folder / "agent.yaml"), template.agent, "agent")

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from rsl_rl.models import MLPModel
@@ -11,9 +12,10 @@ from rsl_rl.models import MLPModel
 from shappy_lab.config import apply_override, validate
 from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.errors import ShappyError
-from shappy_lab.rl.compatibility import require_fit
-from shappy_lab.rl.models import build_model
+from shappy_lab.rl.compatibility import require_fit, signature
+from shappy_lab.rl.models import build_actor
 from shappy_lab.rl.runs import Setup, find_checkpoint, read_checkpoint
+from shappy_lab.rl.wiring import Wiring
 
 
 @dataclass
@@ -24,6 +26,10 @@ class TrainedPolicy:
     actor: MLPModel
     env: ManagerBasedRLEnv
     checkpoint: Path | None = None
+
+    @property
+    def signature(self) -> dict[str, Any]:
+        return signature(self.env, self.setup.agent)
 
     @staticmethod
     def load(name: str | Path, task: str | None = None, overrides: Sequence[str] = ()) -> "TrainedPolicy":
@@ -48,5 +54,5 @@ class TrainedPolicy:
         cfg.scene.num_envs, cfg.sim.device, cfg.sim.backend, cfg.sim.compile = 16, "cpu", "mujoco", False
         with torch.random.fork_rng():
             env = ManagerBasedRLEnv(cfg)
-            actor = build_model(setup.agent, "actor", env.get_observations(), env.num_actions)
+            actor = build_actor(Wiring(env, setup.agent))
         return TrainedPolicy(setup, actor.eval(), env)

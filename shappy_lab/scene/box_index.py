@@ -40,9 +40,14 @@ class CellIndex:
     def on(self, device: torch.device) -> "CellIndex":
         return CellIndex(*(tensor.to(device) for tensor in vars(self).values()))
 
+    @property
+    def undivided(self) -> bool:
+        """Whether every grid has one cell."""
+        return len(self.ids) == len(self.first)
+
     def cells(self, tiles: Tensor, points: Tensor) -> Tensor:
         """The cell of each of `points` (rows, points, 2 or more). It has one column if every grid has one cell."""
-        if len(self.ids) == len(self.first):
+        if self.undivided:
             return tiles[:, None]
         side = self.side[tiles, None]
         place = ((points[..., :2] - self.origin[tiles, None]) * self.cells_per_metre[tiles, None]).nan_to_num()

@@ -1,7 +1,8 @@
 """The scene: one robot, its terrain and its sensors, in every world."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
+import mujoco
 from pydantic import Field
 from torch import Tensor
 
@@ -15,7 +16,7 @@ from shappy_lab.scene.layout import RobotLayout
 from shappy_lab.scene.model import build_spec, compile_spec, spare_box
 from shappy_lab.scene.terrain import Terrain
 from shappy_lab.scene.tiles import TerrainGeneratorCfg
-from shappy_lab.sensors import SensorCfg
+from shappy_lab.sensors import DepthCameraCfg, SensorCfg
 from shappy_lab.sim import SimulationCfg
 from shappy_lab.sim.devices import open_simulator
 
@@ -31,6 +32,9 @@ class InteractiveSceneCfg(Cfg):
     def check(self) -> None:
         if not isinstance(self.robot, ArticulationCfg):
             raise ConfigError("robot must be an ArticulationCfg")
+
+    def without_cameras(self) -> Self:
+        return self.replace(**{name: None for name, item in vars(self).items() if isinstance(item, DepthCameraCfg)})
 
 
 class InteractiveScene:
@@ -64,6 +68,20 @@ class InteractiveScene:
     @property
     def env_origins(self) -> Tensor:
         return self.terrain.env_origins
+
+    def camera_model(self, num_boxes: int, body: int) -> mujoco.MjModel:
+        """A model for rendering alone: the robot with one camera, on `body`, a floor and `num_boxes` slots."""
+        spec = build_spec(self.cfg.robot, self.cfg.terrain, self.sim.cfg, [spare_box(n) for n in range(num_boxes)])
+        for item in (*spec.cameras, *spec.lights):
+            spec.delete(item)
+        spec.bodies[body].add_camera()
+        spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
+        return compile_spec(spec)
+
+    def tick(self, restart: bool = False) -> None:
+        """Let the sensors that have a clock of their own catch up."""
+        for sensor in self.sensors.values():
+            sensor.tick(restart)
 
     def record_step(self) -> None:
         """Read what the physics step produced: torques, accelerations and contacts."""

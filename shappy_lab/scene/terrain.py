@@ -52,6 +52,8 @@ class Terrain:
         self._cell = sim.zeros(dtype=torch.long) - 1
         self.tile_ids = sim.zeros(dtype=torch.long)
         """The tile that each world holds, as an index into `tiles`."""
+        self._own_slabs = self._slabs_of_tiles() if self._over.undivided else None
+        """If tiles have few boxes, each world's own copy of them. Scans then need no look-up."""
 
     def _load_tables(self, tiles: list[Tile], boxes: FieldBoxes) -> None:
         def table(values: object) -> Tensor:
@@ -65,8 +67,14 @@ class Terrain:
         self._rise, self._tread = table([tile.rise for tile in tiles]), table([tile.tread for tile in tiles])
         self._half_lane = table([tile.lane_width / 2 for tile in tiles])
         self._hole_below = table([tile.hole_below for tile in tiles])
+        self.most_boxes = max(len(tile.boxes) for tile in tiles)
+        self._box_count = torch.tensor([len(tile.boxes) for tile in tiles], device=self._sim.device)
+        self._first_box = self._box_count.cumsum(0) - self._box_count
         everything = torch.arange(len(tiles), device=self._sim.device)
         self._origin = torch.nn.functional.pad(self._heights(everything, table([[[0.0, 0.0]]] * len(tiles))), (2, 0))
+
+    def _slabs_of_tiles(self) -> Tensor:
+        return self._slabs[self._over.ids[self.tile_ids]][:, :, None]
 
     def _heights(self, tiles: Tensor, points: Tensor) -> Tensor:
         candidates = self._over.ids[self._over.cells(tiles, points)].transpose(1, 2)
@@ -91,6 +99,10 @@ class Terrain:
         return self._tread[self.tile_ids]
 
     @property
+    def floor(self) -> Tensor:
+        return self._floor[self.tile_ids]
+
+    @property
     def finish(self) -> Tensor:
         return self._finish[self.tile_ids]
 
@@ -98,9 +110,25 @@ class Terrain:
     def has_lane(self) -> Tensor:
         return self._half_lane[self.tile_ids] < math.inf
 
+    @property
+    def has_holes(self) -> Tensor:
+        return self._hole_below[self.tile_ids] > -math.inf
+
     def height_at(self, points: Tensor) -> Tensor:
         """Ground height under `points` (num_envs, points, 2 or 3). Beyond the boxes it is the floor's."""
-        return self._heights(self.tile_ids, points)
+        if self._own_slabs is None:
+            return self._heights(self.tile_ids, points)
+        return surface_height(self._own_slabs, self.floor, points)
+
+    def nearest_boxes(self, points: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Centre, quaternion and half-size of the `count` boxes of each world's tile that are nearest to its point."""
+        numbers = torch.arange(self.most_boxes, device=points.device)
+        present = numbers < self._box_count[self.tile_ids, None]
+        ids = torch.where(present, self._first_box[self.tile_ids, None] + numbers, self._spare)
+        if count < self.most_boxes:
+            gap = (self._center[ids] - points[:, None]).norm(dim=2) - self._half_size[ids].norm(dim=2)
+            ids = ids.gather(1, gap.topk(count, largest=False).indices)
+        return self._center[ids], self._quat[ids], self._half_size[ids]
 
     def mean_ground(self, heights: Tensor, fallback: Tensor) -> Tensor:
         """The mean of `heights` (num_envs, points) without holes, or `fallback` where there is nothing else."""
@@ -123,7 +151,9 @@ class Terrain:
         column = self._first_column + torch.minimum(variant, self._num_columns - 1)
         put(self.tile_ids, mask, self.terrain_levels * self.num_cols + column)
         put(self._cell, mask, -1)
-        self._sim.place_plane(FLOOR_GEOM, mask, self._floor[self.tile_ids])
+        if self._own_slabs is not None:
+            put(self._own_slabs, mask, self._slabs_of_tiles())
+        self._sim.place_plane(FLOOR_GEOM, mask, self.floor)
 
     def fill_slots(self) -> None:
         """Before a physics step, put the boxes within each robot's reach into its world's slots."""

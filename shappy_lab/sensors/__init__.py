@@ -1,5 +1,6 @@
 """Contact sensors and height scans."""
 
+from shappy_lab.sensors.camera import DepthCamera, DepthCameraCfg
 from shappy_lab.sensors.contact import ContactSensor, ContactSensorCfg
 from shappy_lab.sensors.ray_caster import GridPatternCfg, RayCaster, RayCasterCfg, RingPatternCfg
 from shappy_lab.sensors.sensor import Sensor, SensorCfg
@@ -7,6 +8,8 @@ from shappy_lab.sensors.sensor import Sensor, SensorCfg
 __all__ = [
     "ContactSensor",
     "ContactSensorCfg",
+    "DepthCamera",
+    "DepthCameraCfg",
     "GridPatternCfg",
     "RayCaster",
     "RayCasterCfg",

@@ -87,17 +87,25 @@ class RayCasterData:
         return self._robot.body_pos_w[:, self._links][:, 0]
 
     @property
+    def ray_points_w(self) -> Tensor:
+        """The x and y of each ray: (num_envs, rays, 2)."""
+        offsets = rotate_xy(self._robot.heading_w[:, None], self._pattern)
+        return (self._robot.body_pos_w[:, self._links, None, :2] + offsets[:, None]).flatten(1, 2)
+
+    @property
     def ray_hits_w(self) -> Tensor:
         """Where each ray meets the ground: (num_envs, rays, 3). Beyond a tile's boxes, that is its floor."""
-        offsets = rotate_xy(self._robot.heading_w[:, None], self._pattern)
-        points = (self._robot.body_pos_w[:, self._links, None, :2] + offsets[:, None]).flatten(1, 2)
+        points = self.ray_points_w
         return torch.cat([points, self._terrain.height_at(points)[..., None]], dim=-1)
 
     @property
     def clearance(self) -> Tensor:
         """Height of each ray's link above the ray's hit, in m: (num_envs, rays)."""
-        ground = self.ray_hits_w[..., 2].unflatten(1, (-1, len(self._pattern)))
-        return (self._robot.body_pos_w[:, self._links, 2:] - ground).flatten(1)
+        return self.clearance_over(self.ray_hits_w[..., 2])
+
+    def clearance_over(self, ground: Tensor) -> Tensor:
+        """The same for other heights of the ground, (num_envs, rays)."""
+        return (self._robot.body_pos_w[:, self._links, 2:] - ground.unflatten(1, (-1, len(self._pattern)))).flatten(1)
 
 
 class RayCaster(Sensor):

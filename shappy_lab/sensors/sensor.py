@@ -16,6 +16,9 @@ class Sensor:
     def record_step(self) -> None:
         """Take in the physics step that has just run."""
 
+    def tick(self, restart: bool = False) -> None:
+        """Do any work that is due on the sensor's own clock. It runs after the step, outside of any recording."""
+
     def reset(self, mask: Tensor) -> None:
         """Forget the chosen environments' past."""
 

@@ -1,6 +1,7 @@
 """Fusing torch code and replaying recorded launches."""
 
 import functools
+import importlib
 import types
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -25,6 +26,7 @@ def fuse(method: F) -> F:
     twin = types.FunctionType(
         source.__code__.replace(), source.__globals__, None, source.__defaults__, source.__closure__
     )
+    importlib.import_module("torch._dynamo").config.allow_rnn = True  # only their weights are used
     return cast(F, torch.compile(types.MethodType(twin, bound.__self__), dynamic=False))
 
 

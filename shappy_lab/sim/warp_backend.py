@@ -30,7 +30,7 @@ def start_warp() -> None:
     wp.init()
 
 
-def _record(action: Action) -> Action:
+def record_warp_graph(action: Action) -> Action:
     with wp.ScopedCapture() as capture:
         action()
     return lambda: wp.capture_launch(capture.graph)
@@ -70,7 +70,7 @@ class WarpSimulator(Simulator):
             )
             if tensor.numel()
         ]
-        record = _record if cfg.graphs else None
+        record = record_warp_graph if cfg.graphs else None
         self._step, self._refresh = Replay(self._advance, record), Replay(self._kinematics, record)
 
     def _per_substep(self, tensor: Tensor) -> list[wp.array]:

@@ -13,7 +13,6 @@ its weight times its size.
 
 import math
 import re
-from typing import Any
 
 from shappy_lab import mdp
 from shappy_lab.config import configclass, per_device
@@ -48,15 +47,9 @@ class _Fit:
         self.not_feet = SceneEntityCfg("contact_forces", body_names=f"(?!({self.foot_names})$).*")
 
 
-def _group(terms: dict[str, Obs], **settings: Any) -> ObservationGroupCfg:
-    group = ObservationGroupCfg(**settings)
-    for name, term in terms.items():
-        setattr(group, name, term)
-    return group
-
-
-def _observations(fit: _Fit) -> dict[str, ObservationGroupCfg]:
-    sensed = {
+def proprioception() -> dict[str, Obs]:
+    """legged_gym's 45 values, with its noise."""
+    return {
         "base_ang_vel": Obs(mdp.base_ang_vel, noise=UniformNoiseCfg(-0.2, 0.2)),
         "projected_gravity": Obs(mdp.projected_gravity, noise=UniformNoiseCfg(-0.05, 0.05)),
         "velocity_commands": Obs(mdp.generated_commands, _COMMAND),
@@ -64,6 +57,10 @@ def _observations(fit: _Fit) -> dict[str, ObservationGroupCfg]:
         "joint_vel": Obs(mdp.joint_vel_rel, noise=UniformNoiseCfg(-1.5, 1.5)),
         "actions": Obs(mdp.last_action),
     }
+
+
+def _observations(fit: _Fit) -> dict[str, ObservationGroupCfg]:
+    sensed = proprioception()
     scan = {"sensor_cfg": SceneEntityCfg("height_scanner"), "offset": fit.height}
     hidden = {
         "heights": Obs(mdp.height_scan, scan, clip=(-fit.size, fit.size)),
@@ -75,10 +72,12 @@ def _observations(fit: _Fit) -> dict[str, ObservationGroupCfg]:
         "foot_heights": Obs(mdp.height_scan, rings, clip=(-fit.size, fit.size)),
         "foot_contacts": Obs(mdp.contact_state, {"sensor_cfg": fit.feet}),
     }
-    policy = _group(
-        sensed, enable_corruption=True, history_length=per_device(cpu=4, cuda=10), history_layout="by_frame"
-    )
-    return {"policy": policy, "critic": _group(sensed | hidden), "estimates": _group(estimates)}
+    history = ObservationGroupCfg(True, history_length=per_device(cpu=4, cuda=10), history_layout="by_frame")
+    return {
+        "policy": history.with_terms(**sensed),
+        "critic": ObservationGroupCfg().with_terms(**sensed, **hidden),
+        "estimates": ObservationGroupCfg().with_terms(**estimates),
+    }
 
 
 def _rewards(fit: _Fit) -> dict[str, Reward]:

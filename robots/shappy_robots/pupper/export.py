@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+import torch
 from rsl_rl.models import MLPModel, RNNModel
-from rsl_rl.modules import EmpiricalNormalization
 from torch import Tensor, nn
 
+from shappy_lab.deploy.chain import Dense, dense_chain, normalisation
 from shappy_lab.deploy.contract import describe
 from shappy_lab.deploy.controllers import ExportRefused
 from shappy_lab.rl.trained import TrainedPolicy
@@ -21,7 +22,7 @@ _FRAME_TERMS = [
     ("joint_pos_rel", 12),
     ("last_action", 12),
 ]
-_ACTIVATIONS = {nn.ELU: "elu", nn.ReLU: "relu", nn.Tanh: "tanh", nn.Sigmoid: "sigmoid"}
+_ACTIVATIONS: dict[type, str] = {nn.ELU: "elu", nn.ReLU: "relu", nn.Tanh: "tanh", nn.Sigmoid: "sigmoid"}
 
 
 def _frames(observations: list[dict[str, Any]]) -> int:
@@ -84,45 +85,39 @@ def _numbers(tensor: Tensor) -> Any:
     return tensor.detach().float().numpy().astype(str).astype(float).tolist()
 
 
+def _entry(kind: str, width: int, *weights: Tensor, activation: str = "") -> dict[str, Any]:
+    return {"type": kind, "activation": activation, "shape": [None, width], "weights": list(map(_numbers, weights))}
+
+
+def _recurrent_entry(rnn: Any, inputs: Dense) -> dict[str, Any]:
+    width, from_input = rnn.hidden_size, rnn.weight_ih_l0.double().T
+    weight, bias = inputs.weight @ from_input, inputs.bias @ from_input + rnn.bias_ih_l0
+    if rnn.mode == "LSTM":
+        return _entry("lstm", width, weight, rnn.weight_hh_l0.T, bias + rnn.bias_hh_l0)
+    order = [*range(width, 2 * width), *range(width), *range(2 * width, 3 * width)]  # update before reset
+    biases = torch.stack([bias, rnn.bias_hh_l0.double()])
+    return _entry("gru", width, weight[:, order], rnn.weight_hh_l0.T[:, order], biases[:, order])
+
+
 def _layers(actor: MLPModel) -> list[dict[str, Any]]:
     """The actor as one chain, with its normaliser folded into the first layer."""
-    if type(actor) not in (MLPModel, RNNModel):
-        raise ExportRefused(f"a {type(actor).__name__} cannot be written as the controller's single chain of layers")
-    layers: list[dict[str, Any]] = []
-
-    def input_weights(weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
-        weight, bias, normalizer = weight.double().T, bias.double(), actor.obs_normalizer
-        if layers or not isinstance(normalizer, EmpiricalNormalization):
-            return weight, bias
-        weight = weight / (normalizer.std.double() + normalizer.eps)[:, None]
-        return weight, bias - normalizer.mean.double() @ weight
-
-    def add(kind: str, width: int, *weights: Tensor) -> None:
-        layers.append({"type": kind, "activation": "", "shape": [None, width], "weights": list(map(_numbers, weights))})
-
-    if actor.is_recurrent:
-        rnn = actor.rnn.rnn
-        (weight, bias), width = input_weights(rnn.weight_ih_l0, rnn.bias_ih_l0), rnn.hidden_size
-        if rnn.mode == "LSTM":
-            add("lstm", width, weight, rnn.weight_hh_l0.T, bias + rnn.bias_hh_l0)
-        else:
-            order = [*range(width, 2 * width), *range(width), *range(2 * width, 3 * width)]  # update before reset
-            biases = bias.new_tensor([bias.tolist(), rnn.bias_hh_l0.tolist()])
-            add("gru", width, weight[:, order], rnn.weight_hh_l0.T[:, order], biases[:, order])
-    for module in actor.mlp:
-        if isinstance(module, nn.Linear):
-            add("dense", module.out_features, *input_weights(module.weight, module.bias))
-        elif type(module) in _ACTIVATIONS:
-            layers[-1]["activation"] = _ACTIVATIONS[type(module)]
-        else:
-            raise ExportRefused(
-                f"the controller has no {type(module).__name__}; it has {', '.join(_ACTIVATIONS.values())}"
-            )
-    return layers
+    entries, inputs = [], normalisation(actor)
+    if isinstance(actor, RNNModel):
+        entries, inputs = [_recurrent_entry(actor.rnn.rnn, inputs)], Dense.identity(actor.rnn.rnn.hidden_size)
+    for layer in dense_chain(actor, inputs):
+        kind = type(layer.activation)
+        if layer.activation is not None and kind not in _ACTIVATIONS:
+            raise ExportRefused(f"the controller has no {kind.__name__}; it has {', '.join(_ACTIVATIONS.values())}")
+        entries.append(
+            _entry("dense", len(layer.bias), layer.weight, layer.bias, activation=_ACTIVATIONS.get(kind, ""))
+        )
+    return entries
 
 
 def policy_document(policy: TrainedPolicy) -> dict[str, Any]:
     contract = describe(policy)
+    if "camera" in contract:
+        raise ExportRefused("the actor reads a camera, and the controller supplies only the robot's own frame")
     frames = _frames(contract["observations"])
     header = {"use_imu": True, "observation_history": frames, "in_shape": [None, FRAME * frames], **_motors(contract)}
     return header | {"shappy_lab": contract, "layers": _layers(policy.actor)}

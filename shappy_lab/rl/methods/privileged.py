@@ -1,0 +1,122 @@
+"""CTS, Wang et al. 2024, and RMA, Kumar et al. 2021: PPO trains a privileged encoder, which a blind one imitates."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from shappy_lab.config import Fraction, configclass
+from shappy_lab.rl.cfg import EncoderCfg, Names, Width, Widths
+from shappy_lab.rl.encoder import EncoderPart, FeedForward, squared_error
+from shappy_lab.rl.layers import mlp
+from shappy_lab.rl.methods.tcn import TcnCfg
+from shappy_lab.rl.part import Code, Minibatch, Pass
+from shappy_lab.rl.wiring import Observations, Wiring
+
+
+class PrivilegedLatent(EncoderPart):
+    """The `coached` robots act on the teacher's latent, and the others on the student's."""
+
+    needs_critic = True
+
+    def __init__(self, wiring: Wiring, names: list[str] | None, hidden: list[int], student: FeedForward) -> None:
+        super().__init__(imitation=1.0)
+        self.privileged, self._unit = wiring.source(names), student.unit
+        self.teacher = mlp(self.privileged.width, hidden, student.widths["latent"])
+        self.coaching_groups, self.coached = self.privileged.groups, wiring.env.sim.zeros(1, dtype=torch.bool)
+
+    def teacher_latent(self, observations: Observations) -> Tensor:
+        latent = self.teacher(self.privileged(observations)).float()
+        return nn.functional.normalize(latent, dim=1) if self._unit else latent
+
+    def policy_parameters(self) -> list[nn.Parameter]:
+        return list(self.teacher.parameters())
+
+    def annotate(self, observations: Observations) -> dict[str, Tensor]:
+        return {"@coached": self.coached}
+
+    def coach(self, code: Code, observations: Observations) -> Code:
+        return {"latent": torch.where(observations["@coached"], self.teacher_latent(observations), code["latent"])}
+
+    def _imitation(self, batch: Minibatch, mask: Tensor | None = None) -> dict[str, Tensor]:
+        with torch.no_grad():
+            target = self.teacher_latent(batch.observations)
+        return {"imitation": squared_error(batch.made.code["latent"], target, mask)}
+
+    def diagnose(self, batch: Minibatch) -> dict[str, Tensor]:
+        spread = self.teacher_latent(batch.observations).var(dim=0).mean()
+        return super().diagnose(batch) | {"unexplained": self._imitation(batch)["imitation"] / spread.clamp(min=1e-9)}
+
+
+@configclass
+class CtsCfg(EncoderCfg):
+    """Teacher and student robots share one actor and one critic, in one run."""
+
+    privileged: Names | None = None
+    """`None` is all that the critic sees."""
+    hidden_dims: Widths = [512, 256]
+    latent_dim: Width = 32
+    student_every: Annotated[int, Field(ge=2)] = 4
+    """Every so-manieth robot is a student, which spreads the students over all terrain."""
+
+    def encoder(self, wiring: Wiring) -> FeedForward:
+        history, widths = wiring.frames(), {"latent": self.latent_dim}
+        return FeedForward(history, mlp(history.width, self.hidden_dims, self.latent_dim), widths, unit=True)
+
+    def part(self, wiring: Wiring, encoder: FeedForward) -> "Cts":
+        return Cts(self, wiring, encoder)
+
+
+class Cts(PrivilegedLatent):
+    def __init__(self, cfg: CtsCfg, wiring: Wiring, encoder: FeedForward) -> None:
+        super().__init__(wiring, cfg.privileged, cfg.hidden_dims, encoder)
+        self.coached[:] = True
+        self.coached[:: cfg.student_every] = False
+        share = self.coached.float().mean()
+        self._importance = torch.where(self.coached, 1 / share, 1 / (1 - share))
+        self.critic_width = wiring.critic_width + cfg.latent_dim
+
+    def critic_input(self, own: Tensor, actor: Pass, observations: Observations) -> Tensor:
+        return torch.cat([own, actor.fed["latent"].detach()], dim=1)
+
+    def weigh(self, advantages: Tensor) -> Tensor:
+        """So that the surrogate is the teachers' mean plus the students' mean."""
+        return advantages * self._importance
+
+    def losses(self, batch: Minibatch) -> dict[str, Tensor]:
+        return self._imitation(batch, ~batch.observations["@coached"])
+
+
+@configclass
+class RmaCfg(TcnCfg):
+    """First PPO trains the actor on an encoding of `factors`. Then the actor is frozen, and runs on the adaptation
+    module's estimate of it. That module also learns in the first phase, so that every checkpoint can be deployed.
+    """
+
+    factors: Names = ["physics", "base_lin_vel", "foot_contacts"]
+    factor_dims: Widths = [256, 128]
+    latent_dim: Width = 8
+    adaptation_share: Fraction = 0.15
+    """The second phase's share of the run's budget."""
+
+    def encoder(self, wiring: Wiring) -> FeedForward:
+        encoder = super().encoder(wiring)
+        encoder.detached = True
+        return encoder
+
+    def part(self, wiring: Wiring, encoder: FeedForward) -> "Rma":
+        return Rma(self, wiring, encoder)
+
+
+class Rma(PrivilegedLatent):
+    def __init__(self, cfg: RmaCfg, wiring: Wiring, encoder: FeedForward) -> None:
+        super().__init__(wiring, cfg.factors, cfg.factor_dims, encoder)
+        self._switch = 1 - cfg.adaptation_share
+
+    def start_rollout(self, progress: float) -> None:
+        self.holds_policy = progress >= self._switch
+        self.coached.fill_(not self.holds_policy)
+
+    def losses(self, batch: Minibatch) -> dict[str, Tensor]:
+        return self._imitation(batch)

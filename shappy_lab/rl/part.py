@@ -1,0 +1,72 @@
+"""What a learner hands to its optional parts, and what it asks of them. No part has an update loop of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+from shappy_lab.rl.wiring import Observations, Source
+
+Code = dict[str, Tensor]
+"""An encoder's outputs by name."""
+
+
+@dataclass
+class Pass:
+    """What a model made of some observations."""
+
+    output: Tensor
+    features: Tensor
+    """Its last hidden layer."""
+    inputs: Tensor
+    """Its flat input, normalised."""
+    code: Code
+    fed: Code
+    """What its hidden layers were given in place of `code`: a detached copy, or privileged values."""
+
+
+@dataclass
+class Minibatch:
+    observations: Observations
+    """With the columns that `Part.annotate` added."""
+    actions: Tensor
+    actor: Any
+    made: Pass
+    """By the actor."""
+    act: Callable[[Observations], Tensor]
+    """The mean action of an actor without memory, as training runs it, for other observations."""
+    following: Callable[[], tuple[Observations, Tensor]]
+    """The observations one step later, and (samples, 1) whether they belong to the same episode."""
+
+
+class Part(nn.Module):
+    def __init__(self, **weights: float) -> None:
+        super().__init__()
+        self.weights: dict[str, Any] = weights
+        """The weight of each of its losses."""
+        self.holds_policy = False
+        """While it is set, the update leaves the policy's own weights alone."""
+
+    @property
+    def sources(self) -> list[Source]:
+        return [module for module in self.modules() if isinstance(module, Source)]
+
+    def losses(self, batch: Minibatch) -> dict[str, Tensor]:
+        """Unweighted, under the names in `weights`."""
+        return {}
+
+    def start_rollout(self, progress: float) -> None:
+        """`progress` is the share of the run's budget that is spent."""
+
+    def annotate(self, observations: Observations) -> dict[str, Tensor]:
+        """Values to store beside this step's observations, each (num_envs, width). Their names start with `@`."""
+        return {}
+
+    def after_step(self, rewards: Tensor, dones: Tensor) -> None:
+        """Take in how a step ended."""
+
+    def after_update(self, observations: Observations) -> None:
+        """Take in the rollout's observations."""
+        for source in self.sources:
+            source.update(observations)

@@ -1,0 +1,103 @@
+"""Teachers for distillation: opening them, checking that they fit the student's task, and keeping them in its run."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rsl_rl.models import MLPModel
+
+from shappy_lab.config import differences, to_data
+from shappy_lab.config.classes import children
+from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
+from shappy_lab.errors import ConfigError, unknown_name
+from shappy_lab.managers import ObservationGroupCfg
+from shappy_lab.rl import models
+from shappy_lab.rl.compatibility import action_signature, group_signature
+from shappy_lab.rl.runs import Run, write_checkpoint
+from shappy_lab.rl.trained import TrainedPolicy
+
+
+@dataclass
+class Teacher:
+    policy: TrainedPolicy
+    kinds: list[str] = field(default_factory=list)
+    """The terrain kinds that it was named for, if any."""
+    groups: dict[str, str] = field(default_factory=dict)
+    """For each group that it reads, the group of the student's environment that supplies it."""
+
+    @property
+    def actor(self) -> MLPModel:
+        return self.policy.actor
+
+    @staticmethod
+    def open(text: str) -> "Teacher":
+        """From `RUN`, or `KIND,KIND=RUN`."""
+        kinds, _, run = ("", "", text) if Path(text).exists() or "=" not in text else text.partition("=")
+        return Teacher(TrainedPolicy.load(run), list(filter(None, kinds.split(","))))
+
+    def _refuse(self, reason: str) -> ConfigError:
+        return ConfigError(f"the teacher {self.policy.checkpoint} does not fit this task: {reason}")
+
+    def lend_groups(self, cfg: ManagerBasedRLEnvCfg, number: int) -> None:
+        """Add to the student's config a copy of each group that the teacher reads with another history."""
+        theirs, ours = children(self.policy.setup.env.observations), children(cfg.observations)
+        if (mine := self.policy.env.cfg.scene.robot.mjcf_path().name) != (other := cfg.scene.robot.mjcf_path().name):
+            raise self._refuse(f"its robot is {mine}, and the task's is {other}")
+        for name in models.groups_read(self.actor):
+            if ours.get(name) is None:
+                raise self._refuse(f"it reads the observation group '{name}', which the task lacks")
+            self.groups[name] = name
+            if isinstance(ours[name], ObservationGroupCfg):
+                history = {key: getattr(theirs[name], key) for key in ("history_length", "history_layout")}
+                if any(getattr(ours[name], key) != value for key, value in history.items()):
+                    self.groups[name] = f"{name}@teacher{number}"
+                    ours[self.groups[name]] = ours[name].replace(**history)
+
+    def require_fit(self, env: ManagerBasedRLEnv) -> None:
+        def described(env: ManagerBasedRLEnv, names: dict[str, str]) -> dict[str, Any]:
+            groups = {own: group_signature(env, name) for own, name in names.items()}
+            layout = env.scene.robot.layout
+            pose = dict(zip(layout.joint_names, to_data(layout.default_joint_pos.round(6)), strict=True))
+            return action_signature(env) | {"observations": groups, "default_joint_pos": pose}
+
+        saved = described(self.policy.env, {name: name for name in self.groups})
+        if found := differences(saved, described(env, self.groups), "env"):
+            raise self._refuse("; ".join(found))
+
+
+def assign_kinds(teachers: Sequence[Teacher], kinds: Sequence[str]) -> dict[str, int]:
+    """Each kind goes to the teacher named for it, or else to the one that was named for none."""
+    chosen: dict[str, int] = {}
+    for number, teacher in enumerate(teachers):
+        for kind in teacher.kinds:
+            if kind not in kinds or kind in chosen:
+                problem = f"'{kind}' is named twice" if kind in chosen else unknown_name("terrain kind", kind, kinds)
+                raise ConfigError(f"--teacher: {problem}")
+            chosen[kind] = number
+    general = [number for number, teacher in enumerate(teachers) if not teacher.kinds]
+    rest = [kind for kind in kinds if kind not in chosen]
+    if len(general) != bool(rest):
+        raise ConfigError(
+            f"each terrain kind ({', '.join(kinds)}) needs one teacher, and each teacher a kind: write --teacher "
+            "KIND=RUN for specialists, and at most one plain RUN for the kinds that remain"
+        )
+    return chosen | dict.fromkeys(rest, general[0])
+
+
+def keep_teachers(run: Run, teachers: Sequence[Teacher]) -> None:
+    """Copy each teacher's config and actor into the student's run, which then resumes without them."""
+    for number, teacher in enumerate(teachers):
+        source, folder = teacher.policy.checkpoint, run.folder / "teachers" / str(number)
+        assert source is not None
+        shutil.copytree(source.parent / "params", folder / "params")
+        shutil.copyfile(source.parent / "run.json", folder / "run.json")
+        weights = {name: value.cpu() for name, value in teacher.actor.state_dict().items()}
+        infos = {"signature": teacher.policy.signature}
+        write_checkpoint(folder / "model_0.pt", {"actor_state_dict": weights, "infos": infos})
+
+
+def kept_teachers(run: Run) -> list[Teacher]:
+    folders = [path for path in run.folder.glob("teachers/*") if path.name.isdigit()]
+    return [Teacher(TrainedPolicy.load(path)) for path in sorted(folders, key=lambda path: int(path.name))]
