@@ -13,6 +13,7 @@ from shappy_lab.cli import main
 from shappy_lab.config import resolve_for_device
 from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
 from shappy_lab.managers import ObservationGroupCfg, ObservationTermCfg
+from shappy_lab.rl import RslRlModelCfg, RslRlOnPolicyRunnerCfg, RslRlPpoAlgorithmCfg
 from shappy_lab.rl.runs import Setup
 from shappy_lab.scene import ActuatorCfg, ArticulationCfg, TerrainGeneratorCfg
 from shappy_lab.scene.model import build_spec, compile_spec
@@ -41,8 +42,8 @@ def cli(*arguments):
     return main([str(argument) for argument in arguments])
 
 
-def task_setup(task=BLIND, num_envs=4, backend="mujoco"):
-    setup = Setup.of_task(task)
+def task_setup(task=BLIND, num_envs=4, backend="mujoco", agent="ppo"):
+    setup = Setup.of_task(task, agent)
     setup.env.scene.num_envs, setup.env.sim.device, setup.env.sim.backend = num_envs, "cpu", backend
     resolve_for_device(setup.env, "cpu")
     resolve_for_device(setup.agent, "cpu")
@@ -123,3 +124,30 @@ def ball_cfg(folder, num_envs, backend, terrain):
     cfg.scene.robot = ArticulationCfg(folder / "ball.xml", actuators={"all": motor}, feet="foot")
     cfg.scene.num_envs, cfg.scene.terrain, cfg.sim.device, cfg.sim.backend = num_envs, terrain, "cpu", backend
     return cfg
+
+
+def small_agent(rnn_type=None, **algorithm):
+    model = RslRlModelCfg(hidden_dims=[32, 32], rnn_type=rnn_type, rnn_hidden_dim=16)
+    settings = RslRlPpoAlgorithmCfg(**{"use_mixed_precision": False} | algorithm)
+    return RslRlOnPolicyRunnerCfg(
+        num_steps_per_env=8, init_noise_std=0.4, actor=model, critic=model, algorithm=settings
+    )
+
+
+def collect(runner):
+    observations = runner.env.get_observations()
+    with torch.inference_mode():
+        for _ in range(runner.cfg["num_steps_per_env"]):
+            observations, *results = runner.env.step(runner.alg.act(observations))
+            runner.alg.process_env_step(observations, *results)
+        runner.alg.compute_returns(observations)
+    return runner.alg.storage
+
+
+def train(runner, iterations):
+    for _ in range(iterations):
+        collect(runner)
+        losses, _ = runner.alg.update()
+    return losses
+
+

@@ -6,7 +6,7 @@ import pytest
 import torch
 from rsl_rl.runners import OnPolicyRunner
 
-from helpers import group, make, plain_cfg, task_setup
+from helpers import collect, small_agent, train, group, make, plain_cfg, task_setup
 from shappy_lab import mdp
 from shappy_lab.errors import ConfigError
 from shappy_lab.managers import ObservationTermCfg, RewardTermCfg
@@ -26,35 +26,10 @@ from shappy_lab.rl.runner import Runner
 from shappy_lab.scene import FlatTerrainCfg, TerrainGeneratorCfg
 
 
-def small_agent(rnn_type=None, **algorithm):
-    model = RslRlModelCfg(hidden_dims=[32, 32], rnn_type=rnn_type, rnn_hidden_dim=16)
-    settings = RslRlPpoAlgorithmCfg(**{"use_mixed_precision": False} | algorithm)
-    return RslRlOnPolicyRunnerCfg(
-        num_steps_per_env=8, init_noise_std=0.4, actor=model, critic=model, algorithm=settings
-    )
-
-
 def short_episodes(num_envs=16):
     cfg = task_setup(num_envs=num_envs).env
     cfg.episode_length_s = 0.1
     return cfg
-
-
-def collect(runner):
-    observations = runner.env.get_observations()
-    with torch.inference_mode():
-        for _ in range(runner.cfg["num_steps_per_env"]):
-            observations, *results = runner.env.step(runner.alg.act(observations))
-            runner.alg.process_env_step(observations, *results)
-        runner.alg.compute_returns(observations)
-    return runner.alg.storage
-
-
-def train(runner, iterations):
-    for _ in range(iterations):
-        collect(runner)
-        losses, _ = runner.alg.update()
-    return losses
 
 
 @pytest.mark.parametrize("rnn_type", [None, "gru", "lstm"])

@@ -1,6 +1,7 @@
 """Kickstarting and behaviour cloning: keeping a fine-tuned policy near the one that it started from."""
 
 import copy
+import math
 
 import torch
 from rsl_rl.models import MLPModel
@@ -44,10 +45,10 @@ class Anchor(Part):
 
     @torch.no_grad()
     def remember(self, env: ManagerBasedRLEnv) -> None:
-        """Store states that the old policy visits in `env`, which has `CLONING_ENVS` robots."""
+        """Store states that the old policy visits in `env`."""
         policy, observations, rows = models.Policy(self.old), env.get_observations(), []
         policy.state = models.initial_state(self.old, env.num_envs)
-        for step in range(_STORED // env.num_envs * _STEPS_APART):
+        for step in range(math.ceil(_STORED / env.num_envs) * _STEPS_APART):
             seen = [models.model_input(self.old, observations), *policy.state]
             actions = policy(observations)
             if step % _STEPS_APART == 0:
@@ -55,7 +56,7 @@ class Anchor(Part):
             noise = self.old.distribution.log_std_param.exp() * torch.randn_like(actions)
             observations, _, terminated, time_outs, _ = env.step(actions + noise)
             policy.reset(terminated | time_outs)
-        self.stored.copy_(torch.cat(rows))
+        self.stored.copy_(torch.cat(rows)[:_STORED])
 
     def start_rollout(self, progress: float) -> None:
         self.holds_policy = int(self.iterations) < self.cfg.critic_warmup

@@ -281,6 +281,7 @@ class Learner:
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": saved["state"]})
         if self.cfg.schedule == "adaptive":
             self._rate.fill_(float(loaded_dict.get("learning_rate", saved["param_groups"][0]["lr"])))
+        self._policy_rate.copy_(self._rate)
         for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate
         self.learning_rate = float(self._rate)

@@ -1,0 +1,135 @@
+"""Every agent on the real tasks: combining with the other parts, replaying, resuming and exporting."""
+
+import json
+
+import pytest
+import torch
+
+from helpers import BLIND, cli, collect, make, task_setup, train
+from shappy_lab import rl
+from shappy_lab.config import validate
+from shappy_lab.deploy.controllers import ExportRefused
+from shappy_lab.deploy.export import controller_document, export_policy
+from shappy_lab.errors import ConfigError
+from shappy_lab.evaluation.comparison import verdict
+from shappy_lab.rl.agents import COMMON_AGENTS
+from shappy_lab.rl.models import Policy
+from shappy_lab.rl.runner import Runner
+from shappy_lab.rl.runs import read_checkpoint
+from shappy_lab.rl.trained import TrainedPolicy
+
+NO_CHAIN = {"him": "unit length", "cts": "unit length", "moe": "multiplies"}
+
+
+def small(agent, task=BLIND):
+    setup = task_setup(task, 12, agent=agent)
+    setup.env.scene.terrain.num_cols, setup.env.episode_length_s, setup.agent.num_steps_per_env = 5, 0.14, 8
+    algorithm = setup.agent.algorithm
+    algorithm.num_learning_epochs, algorithm.num_mini_batches, algorithm.use_mixed_precision = 1, 2, False
+    setup.agent.actor.hidden_dims, setup.agent.actor.output_gain = [32, 16], 0.3
+    if isinstance(setup.agent.actor.encoder, rl.TcnCfg):
+        setup.agent.actor.encoder.channels = 4
+    return setup
+
+
+@pytest.mark.parametrize("agent", [*COMMON_AGENTS, "pie"])
+def test_an_agent_combines_replays_exactly_never_syncs_resumes_and_exports(agent, tmp_path):
+    setup = small("ppo", "Shappy-Parkour-PIE-v0") if agent == "pie" else small(agent, "Shappy-Stairs-CaT-v0")
+    algorithm = setup.agent.algorithm
+    algorithm.value_heads = rl.ValueHeadsCfg(per_terrain=True)
+    if algorithm.symmetry is not None:
+        algorithm.symmetry.use_data_augmentation = True
+    runner = Runner(env := make(setup.env), setup.agent)
+    train(runner, 2)
+    storage, ppo = collect(runner), runner.alg
+    for batch in ppo.rollout.batches():
+        made, pick = ppo._inspect(batch).made, ppo.rollout.pick
+        torch.testing.assert_close(made.output, pick(storage.distribution_params[0]), atol=2e-6, rtol=0)
+    guard = env.capture_check.guard("update")
+    with env.capture_check.tracing("update"):
+        guard(lambda: ppo._learn())
+    assert guard.problem is None
+
+    runner.current_learning_iteration = 2
+    runner.save(tmp_path / "model.pt")
+    resumed = Runner(env, setup.agent)
+    resumed.resume(read_checkpoint(tmp_path / "model.pt"))
+    torch.testing.assert_close(resumed.alg.save(), ppo.save(), atol=0, rtol=0)
+
+    policy = TrainedPolicy.untrained(setup)
+    policy.actor.load_state_dict(ppo.actor.state_dict())
+    report = export_policy(policy, tmp_path)  # it runs each file against the live policy before writing it
+    assert {path.name for path in tmp_path.glob("policy.*")} >= {"policy.onnx", "policy.pt"}
+    if reason := (NO_CHAIN | {"pie": "camera"}).get(agent):
+        assert reason in report[0] and not (tmp_path / "policy.json").exists()
+    else:
+        assert json.loads((tmp_path / "policy.json").read_text())["layers"][-1]["shape"] == [None, 12]
+    if agent not in ("gru", "moe", "moe_mlp"):
+        seen, module = policy.env.get_observations(), torch.jit.load(tmp_path / "policy.pt")
+        inputs = [seen[group][:1] for group in setup.agent.obs_groups["actor"]]
+        module(*inputs)
+        module.reset()
+        torch.testing.assert_close(module(*inputs), Policy(policy.actor)(seen)[:1], atol=1e-5, rtol=0)
+        for parameter in policy.actor.encoder.parameters():
+            parameter.data.zero_()
+        assert (module(*inputs) - Policy(policy.actor)(seen)[:1]).abs().max() > 1e-4
+
+
+def test_the_losses_compile_as_one_graph():
+    setup = small("dreamwaq")
+    collect(runner := Runner(make(setup.env), setup.agent))
+    assert torch.compile(runner.alg._losses, backend="eager", fullgraph=True)()[0].isfinite()
+
+
+def test_a_chain_is_refused_when_an_activation_cannot_carry_the_frames():
+    policy = TrainedPolicy.untrained(small("estimator"))
+    policy.actor.encoder.network[1] = torch.nn.Tanh()
+    with pytest.raises(ExportRefused, match="carried through the encoder's Tanh"):
+        controller_document(policy)
+
+
+@pytest.mark.parametrize(
+    ("agent", "change", "words"),
+    [
+        ("gru", lambda s: setattr(s.agent.actor, "encoder", rl.HimCfg()), "takes the place of a recurrent layer"),
+        ("cts", lambda s: setattr(s.agent.critic, "rnn_type", "gru"), "cannot be recurrent|recurrent state"),
+        ("dreamwaq", lambda s: setattr(s.env.observations.estimates, "base_lin_vel", None), "not supply.*base_lin_vel"),
+        ("rma", lambda s: setattr(s.env.observations.policy, "history_length", 4), "4 frames is too short"),
+        ("ppo", lambda s: setattr(s.agent.actor, "encoder", rl.ConvGruCfg()), "needs a camera"),
+    ],
+)
+def test_what_cannot_work_is_refused_at_build_time(agent, change, words):
+    change(setup := small(agent))
+    with pytest.raises(ConfigError, match=words):
+        validate(setup.agent, "agent")
+        Runner(make(setup.env), setup.agent)
+
+
+def test_an_agent_runs_on_another_robot_and_plays_and_evaluates_from_its_folder(tmp_path, capsys):
+    options = ["--num_envs", 8, "--max_iterations", 1, "--log_dir", tmp_path, "agent.evaluation=None"]
+    small_field = ["env.scene.terrain.num_rows=2", "env.scene.terrain.num_cols=6", "env.curriculum.terrain_levels=None"]
+    assert cli("train", "--task", "A1-Rough-Blind-v0", "--agent", "him", *options, *small_field) == 0
+    assert cli("play", "--checkpoint", tmp_path, "--seconds", 0.1) == 0
+    assert cli("train", "--resume", tmp_path, "--max_iterations", 1, "agent.actor.encoder.latent_dim=4") == 1
+    assert "encoder.latent_dim was 16 and is now 4" in capsys.readouterr().err
+
+
+def test_compare_trains_each_seed_once_and_groups_them(tmp_path, capsys):
+    course = ["--rise", 0.02, "--trials", 1, "--log_dir", tmp_path]
+    command = ["compare", "--task", BLIND, "--seeds", 2, "--num_envs", 8, *course, "--agent", "ppo", "moe_mlp"]
+    quick = ["env.curriculum.terrain_levels=None", "agent.actor.hidden_dims=[8]", "env.scene.terrain.num_cols=3"]
+    assert cli(*command, *quick, "--max_iterations", 1) == 0
+    groups = json.loads((tmp_path / "comparison.json").read_text())["groups"]
+    assert {group["name"]: (len(group["runs"]), group["steps"]) for group in groups} == dict.fromkeys(
+        ("ppo", "moe_mlp"), (2, 8 * 24)
+    )
+    assert groups[1]["against_best"] == "within noise" and "moe_mlp" in (tmp_path / "comparison.html").read_text()
+    assert cli(*command, *quick, "--max_iterations", 2) == 1
+    assert "other max_iterations" in capsys.readouterr().err
+    assert cli("compare", "--runs", tmp_path / "ppo_seed0", tmp_path / "moe_mlp_seed1", *course) == 0
+    assert "one seed" in capsys.readouterr().out
+
+
+def test_a_difference_counts_only_beyond_the_spread_of_seeds():
+    assert verdict([0.5, 0.52, 0.48], [0.8, 0.82, 0.79]) == "worse"
+    assert verdict([0.5, 0.9, 0.6], [0.8, 0.82, 0.79]) == "within noise" and verdict([0.1], [0.9]) == "unknown"
