@@ -149,5 +149,3 @@ def train(runner, iterations):
         collect(runner)
         losses, _ = runner.alg.update()
     return losses
-
-

@@ -1,5 +1,6 @@
 """The depth camera and the noisy height map."""
 
+import itertools
 import math
 
 import mujoco
@@ -75,7 +76,7 @@ def test_frames_arrive_at_the_cameras_own_rate_late_and_stacked():
     for step in range(15):
         seen.append([env.step(wiggle(env, step))[0]["depth"] for env in (late, prompt)])
     assert late.scene["camera"].captures - start == 3
-    assert [not torch.equal(a[0], b[0]) for a, b in zip(seen, seen[1:], strict=False)].count(True) == 3
+    assert [not torch.equal(a[0], b[0]) for a, b in itertools.pairwise(seen)].count(True) == 3
     torch.testing.assert_close(seen[14][0], torch.cat([seen[11][1], seen[6][1]], dim=1))
     assert not torch.equal(seen[11][1], seen[14][1])
 
@@ -99,7 +100,13 @@ def test_noise_and_dropped_pixels_have_their_configured_sizes():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"update_period": 0.03}, {"pitch": 45.0}, {"latency_range": (100, 100)}, {"body_name": "leg_.*"}, {"width": 10**5}],
+    [
+        {"update_period": 0.03},
+        {"pitch": 45.0},
+        {"latency_range": (100, 100)},
+        {"body_name": "leg_.*"},
+        {"width": 10**5},
+    ],
     ids=str,
 )
 def test_a_nonsense_camera_is_refused_by_its_field(settings):

@@ -13,15 +13,14 @@ from shappy_lab.envs import get_task
 from shappy_lab.errors import ConfigError, ShappyError
 from shappy_lab.evaluation.course import PROTOCOLS, Draws
 from shappy_lab.evaluation.evaluate import rig_for_policy
-from shappy_lab.scene import Tile
 from shappy_lab.managers import RewardTermCfg
 from shappy_lab.rl.distillation import squared_distance
 from shappy_lab.rl.models import build_actor
-from shappy_lab.rl.wiring import Wiring
-from shappy_lab.rl.runs import Run, Setup, read_checkpoint, write_checkpoint
+from shappy_lab.rl.runs import Run, Setup, read_checkpoint
 from shappy_lab.rl.teachers import Teacher, assign_kinds
 from shappy_lab.rl.trained import TrainedPolicy
-from shappy_lab.scene import FlatTerrainCfg, TerrainGeneratorCfg
+from shappy_lab.rl.wiring import Wiring
+from shappy_lab.scene import FlatTerrainCfg, TerrainGeneratorCfg, Tile
 
 STUDENT = "Shappy-Stairs-Student-v0"
 QUICK = ["--num_envs", 12, "--max_iterations", 1, "agent.evaluation=None", "env.curriculum.terrain_levels=None"]
@@ -42,7 +41,10 @@ def oracle(riddle, sign=1.0):
 
 def student(riddle, teachers, network="mlp", terrain=None, **settings):
     agent = riddle_agent(rl.TcnCfg(channels=16, convolutions=[(2, 1)]) if network == "tcn" else None)
-    agent.actor.rnn_type, cfg = "gru" if network == "gru" else None, riddle.cfg(1 if network == "gru" else 2, "luck", terrain)
+    agent.actor.rnn_type, cfg = (
+        "gru" if network == "gru" else None,
+        riddle.cfg(1 if network == "gru" else 2, "luck", terrain),
+    )
     kinds = assign_kinds(teachers, list(cfg.scene.terrain.kinds()))
     agent.distillation = rl.DistillationCfg(kinds, learning_rate=1e-2, **settings)
     for number, teacher in enumerate(teachers):
@@ -131,7 +133,9 @@ def test_a_student_run_stands_alone_and_is_fine_tuned_with_init(run_folder, tmp_
 )
 def test_a_teacher_that_does_not_fit_is_refused_by_the_difference(run_folder, tmp_path, capsys, options, words):
     quick = QUICK[:6] if "--task" in options else QUICK
-    assert cli("train", "--task", STUDENT, "--log_dir", tmp_path / "run", *quick, *options, "--teacher", run_folder) == 1
+    assert (
+        cli("train", "--task", STUDENT, "--log_dir", tmp_path / "run", *quick, *options, "--teacher", run_folder) == 1
+    )
     assert words in capsys.readouterr().err and not (tmp_path / "run").exists()
 
 

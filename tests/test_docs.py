@@ -13,10 +13,10 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BUILD_NEW_TASKS = """
 import sys, torch
 from shappy_lab.envs import ManagerBasedRLEnv, list_tasks, load_task_file
-known = list_tasks()
+known = {task.id for task in list_tasks()}
 for path in sys.argv[1:]:
     load_task_file(path)
-for task in list_tasks()[len(known):]:
+for task in [task for task in list_tasks() if task.id not in known]:
     cfg = task.env_cfg()
     cfg.scene.num_envs, cfg.scene.terrain.num_rows = 20, 2
     env = ManagerBasedRLEnv(cfg)

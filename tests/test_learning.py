@@ -4,25 +4,23 @@ import copy
 
 import pytest
 import torch
-from rsl_rl.runners import OnPolicyRunner
+from rsl_rl.runners import DistillationRunner, OnPolicyRunner
 
-from helpers import collect, small_agent, train, group, make, plain_cfg, task_setup
+from helpers import collect, group, make, plain_cfg, small_agent, task_setup, train
 from shappy_lab import mdp
 from shappy_lab.errors import ConfigError
 from shappy_lab.managers import ObservationTermCfg, RewardTermCfg
 from shappy_lab.mdp.mirror import action_mirror, group_mirror
 from shappy_lab.rl import (
     EstimatorHeadCfg,
-    RslRlModelCfg,
-    RslRlOnPolicyRunnerCfg,
-    RslRlPpoAlgorithmCfg,
     RslRlVecEnvWrapper,
     SymmetryCfg,
     ValueHeadsCfg,
 )
+from shappy_lab.rl.layers import normalizer, update_normalizer
 from shappy_lab.rl.models import Policy
-from shappy_lab.rl.value_heads import ValueHeads
 from shappy_lab.rl.runner import Runner
+from shappy_lab.rl.value_heads import ValueHeads
 from shappy_lab.scene import FlatTerrainCfg, TerrainGeneratorCfg
 
 
@@ -58,6 +56,28 @@ def test_stock_rsl_rl_trains_on_the_wrapper(tmp_path):
     before = runner.alg.actor.mlp[0].weight.clone()
     runner.learn(2, init_at_random_ep_len=True)
     assert (tmp_path / "model_1.pt").exists() and not torch.equal(before, runner.alg.actor.mlp[0].weight)
+
+
+def test_stock_rsl_rl_distils_one_of_our_checkpoints_on_the_wrapper(tmp_path):
+    env, agent = make(short_episodes()), small_agent()
+    agent.obs_groups["actor"], agent.actor.output_gain = ["critic"], 3.0
+    (teacher := Runner(env, agent)).save(tmp_path / "teacher.pt")
+    model = agent.to_rsl_rl()["actor"]
+    cfg = {"num_steps_per_env": 8, "save_interval": 10, "obs_groups": {"student": ["policy"], "teacher": ["critic"]}}
+    cfg |= {"student": model, "teacher": model, "algorithm": {"class_name": "Distillation", "gradient_length": 1}}
+    runner, losses = DistillationRunner(RslRlVecEnvWrapper(env, 8), cfg), []
+    runner.load(tmp_path / "teacher.pt")
+    runner.iteration_callbacks.append(lambda _, it, loss, stats: losses.append(loss["behavior"]))
+    runner.learn(6)
+    assert torch.equal(runner.alg.teacher.mlp[0].weight, teacher.alg.actor.mlp[0].weight) and losses[-1] < 0.8 * losses[0]
+
+
+def test_the_normaliser_keeps_the_statistics_that_rsl_rls_own_would():
+    ours, stock = normalizer(3), normalizer(3)
+    for shift in (0.0, 5.0):
+        update_normalizer(ours, values := torch.randn(50, 3) * torch.tensor([0.1, 1, 30]) + shift)
+        stock.update(values)
+    torch.testing.assert_close(ours.state_dict(), stock.state_dict())
 
 
 @pytest.mark.parametrize("rnn_type", [None, "gru"])

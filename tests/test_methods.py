@@ -69,7 +69,9 @@ def trained(encoder, iterations, reward="answer", frames=2, silence=(), **algori
 
 def separation(latent, sign):
     """The share of the latent's variance that goes with a sign."""
-    return float((latent * sign).mean(dim=0).sub(latent.mean(dim=0) * sign.mean()).square().sum() / latent.var(dim=0).sum())
+    return float(
+        (latent * sign).mean(dim=0).sub(latent.mean(dim=0) * sign.mean()).square().sum() / latent.var(dim=0).sum()
+    )
 
 
 def test_the_estimator_recovers_a_hidden_value_and_the_actor_uses_it():

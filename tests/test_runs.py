@@ -19,6 +19,7 @@ from shappy_lab.envs import list_tasks
 from shappy_lab.rl.runner import Runner
 from shappy_lab.rl.runs import Run, read_checkpoint, write_checkpoint
 from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.sim import devices
 
 QUICK = ["--num_envs", 8, "--device", "cpu", "agent.evaluation=None", "agent.num_steps_per_env=4"]
 TASK_FILE = '''
@@ -257,9 +258,34 @@ def test_an_overflow_stops_training_in_its_first_iteration(tmp_path, capsys):
     assert "raise env.sim.njmax" in capsys.readouterr().err and not list(tmp_path.glob("*.pt"))
 
 
-def test_several_processes_are_refused(monkeypatch, error):
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    assert "not supported" in error("train", "--task", BLIND)
+def test_wandb_without_a_login_is_refused_before_training(tmp_path):
+    keep = {name: value for name, value in os.environ.items() if not name.startswith(("WANDB", "NETRC", "XDG"))}
+    command = [sys.executable, "-m", "shappy_lab", "train", "--task", BLIND, "--logger", "wandb"]
+    done = subprocess.run(command, env=keep | {"HOME": str(tmp_path)}, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and "wandb login" in done.stderr and not (tmp_path / "logs").exists()
+
+
+@pytest.mark.parametrize(
+    "size",
+    [
+        ["--num_envs", 250_000],
+        ["--num_envs", 1000, "agent.num_steps_per_env=10000"],
+        ["--num_envs", 2000, "env.observations.policy.history_length=1000"],
+        ["--num_envs", 8, "agent.actor.hidden_dims=[16384, 16384]"],
+    ],
+    ids=str,
+)
+def test_what_cannot_fit_in_memory_is_refused(size, monkeypatch, error):
+    monkeypatch.setattr("shappy_lab.sim.memory.free_memory", lambda device: 2**28)
+    assert "0.2 GiB free" in error("train", "--task", "Shappy-Flat-v0", "--device", "cpu", *size)
+
+
+def test_an_old_driver_is_named_and_not_passed_over(monkeypatch, error):
+    monkeypatch.setattr(devices, "driver_cuda_version", lambda: (12, 2))
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    devices._gpu_is_usable.cache_clear()
+    assert "supports CUDA 12.2, and the installed packages need CUDA 13.0 (driver 580" in error("train", "--task", BLIND)
+    assert devices.choose_device("cpu") == "cpu"
 
 
 def test_a_task_file_trains_logs_to_wandb_offline_and_is_needed_again_to_open_the_run(tmp_path, error):
@@ -275,15 +301,20 @@ def test_a_task_file_trains_logs_to_wandb_offline_and_is_needed_again_to_open_th
         2,
         "--logger",
         "wandb",
+        "--video",
+        "agent.evaluation={class: shappy_lab.CourseEvaluationCfg, trials: 1, rises: [0.02]}",
     ]
     for process in (
-        lambda: script("train", *options, *QUICK, cwd=tmp_path),
+        lambda: script("train", *QUICK, *options, cwd=tmp_path),
         lambda: script("play", "--task_file", "mine.py", "--checkpoint", "run", "--seconds", 0.1, cwd=tmp_path),
     ):
         started = process()
         output = started.communicate()[0]
         assert started.returncode == 0, output
-    assert b"Loss/surrogate" in next(tmp_path.glob("wandb/offline-run-*/*.wandb")).read_bytes()
+    uploaded = next(tmp_path.glob("wandb/offline-run-*"))
+    records = next(uploaded.glob("*.wandb")).read_bytes()
+    assert all(text in records for text in (b"Loss/surrogate", b"Course/results", b"task_file.tall", b"model_1.pt"))
+    assert list(uploaded.rglob("*.mp4")) and "crossed" in next(uploaded.rglob("*.table.json")).read_text()
     assert "needs --task_file" in error("play", "--checkpoint", tmp_path / "run")
 
 
@@ -294,6 +325,6 @@ from shappy_lab.cli import main
 main(["list_envs"])
 listing = set(sys.modules)
 main(["train", "--resume", "nowhere"])
-print(listing & {"warp", "rsl_rl"}, {"wandb", "warp"} & set(sys.modules))
+print(listing & {"warp", "rsl_rl", "torch._dynamo"}, {"wandb", "warp"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1] == "set() set()"

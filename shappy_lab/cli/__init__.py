@@ -11,7 +11,7 @@ from shappy_lab.cli.deferred import import_rsl_rl_without_wandb
 from shappy_lab.errors import ShappyError
 
 # A command's module imports the simulator and the learner only inside `run`, so that `--help` answers at once.
-COMMANDS = ("list_envs", "train", "play", "evaluate", "export", "compare", "benchmark", "draw_terrain")
+COMMANDS = ("list_envs", "train", "play", "evaluate", "export", "compare", "benchmark", "draw_terrain", "new_task")
 
 
 def load_tasks(task_files: Sequence[str], learns: bool = True) -> None:
@@ -41,10 +41,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     reclaim_overrides(args)
     logging.basicConfig(format="%(levelname)s: %(message)s")
     try:
-        load_tasks(args.task_file, learns=command not in ("list_envs", "draw_terrain", "benchmark"))
+        load_tasks(args.task_file, learns=command not in ("list_envs", "draw_terrain", "benchmark", "new_task"))
         modules[command].run(args)
     except (ShappyError, OSError) as error:
         print(f"error: {' '.join(str(error).split())}", file=sys.stderr)
+        return 1
+    except RuntimeError as error:
+        if not any(words in str(error) for words in ("out of memory", "Failed to allocate", "can't allocate memory")):
+            raise
+        print(f"error: out of memory, so lower --num_envs. {str(error).splitlines()[0]}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

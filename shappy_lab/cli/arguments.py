@@ -18,6 +18,12 @@ def seed(text: str) -> int:
     return int(text)
 
 
+def port(text: str) -> int:
+    if not 0 < int(text) < 2**16:
+        raise argparse.ArgumentTypeError(f"must be from 1 to 65535, not {text}")
+    return int(text)
+
+
 def positive(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"must be above 0, not {text}")

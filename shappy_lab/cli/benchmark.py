@@ -61,7 +61,10 @@ def run(args: argparse.Namespace) -> None:
 
     if args.json is not None and args.json.is_dir():
         raise ShappyError(f"cannot write results to {args.json}: it is a folder")
-    cases, results = list(itertools.product(args.task or [list_tasks()[0].id], args.agent, args.num_envs)), list[dict[str, Any]]()
+    cases, results = (
+        list(itertools.product(args.task or [list_tasks()[0].id], args.agent, args.num_envs)),
+        list[dict[str, Any]](),
+    )
     for task, agent, _ in cases:
         Setup.of_task(task, agent)  # a misspelt name must not wait for the cases before it
     for task, agent, num_envs in cases:

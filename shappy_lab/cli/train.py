@@ -13,7 +13,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--max_seconds", type=arguments.positive, metavar="S", help="training time after start-up")
     parser.add_argument("--log_dir", type=Path, metavar="DIR", help="the run folder; it must be new or empty")
     parser.add_argument("--run_name", metavar="NAME", help="ends the name of the default run folder")
-    parser.add_argument("--logger", choices=["tensorboard", "wandb"], help="wandb uploads curves and checkpoints")
+    parser.add_argument(
+        "--logger",
+        choices=["tensorboard", "wandb"],
+        help="wandb uploads config, curves, tables, videos and checkpoints",
+    )
+    parser.add_argument("--video", action="store_true", help="film the policy at each checkpoint, into RUN/videos")
     start = parser.add_mutually_exclusive_group()
     start.add_argument("--resume", metavar="RUN", help="continue this run in its own folder")
     start.add_argument("--init", metavar="RUN", help="start a new run from this one's weights")

@@ -20,11 +20,12 @@ from shappy_lab.errors import ShappyError
 from shappy_lab.evaluation.monitor import CourseMonitor
 from shappy_lab.rl.agents import agent_names
 from shappy_lab.rl.cfg import AnchorCfg, DistillationCfg
-from shappy_lab.rl.runner import Runner
+from shappy_lab.rl.runner import Monitor, Runner
 from shappy_lab.rl.runs import Run, Setup, find_checkpoint, read_checkpoint
 from shappy_lab.rl.teachers import Teacher, assign_kinds, keep_teachers, kept_teachers
 from shappy_lab.sim import ranks
 from shappy_lab.sim.devices import choose_device
+from shappy_lab.viz.playback import VideoMonitor
 
 # On a CPU, compiling takes a minute or two with cold caches. Shorter runs than these would not win that back.
 _STEPS_WORTH_COMPILING, _SECONDS_WORTH_COMPILING = 2_000_000, 150
@@ -121,6 +122,19 @@ def _choose_teachers(args: argparse.Namespace, setup: Setup, source: Run | None,
     return []
 
 
+def _require_wandb_login() -> None:
+    import wandb
+
+    if wandb.setup().settings.mode in ("offline", "disabled", "dryrun"):
+        return
+    try:
+        logged_in = wandb.login(prompt=False, verify=False)
+    except wandb.errors.Error:
+        logged_in = False
+    if not logged_in:
+        raise ShappyError("--logger wandb needs a login: run `wandb login`, or set WANDB_API_KEY or WANDB_MODE=offline")
+
+
 def build_runner(setup: Setup, teachers: Sequence[Teacher] = (), compile: bool | None = None) -> Runner:
     """The environment and its learner. What is added for the teachers' sake stays out of `setup`."""
     if (setup.agent.distillation is None) != (not teachers):
@@ -157,6 +171,8 @@ def _train(args: argparse.Namespace) -> None:
         setup.agent.distillation.teacher_of_kind = assign_kinds(teachers, list(setup.env.scene.terrain.kinds()))
     if setup.agent.algorithm.anchor is not None and source is None:
         raise ShappyError("agent.algorithm.anchor holds a policy near the one that it starts from, so it needs --init")
+    if setup.agent.logger == "wandb" and first_rank:
+        _require_wandb_login()
     done = checkpoint["iter"] + 1 if checkpoint is not None and args.resume else 0
     iterations, seconds = _iterations(args, setup, done), args.max_seconds or math.inf
 
@@ -170,7 +186,9 @@ def _train(args: argparse.Namespace) -> None:
         runner.start_from(checkpoint, source.setup().env)
     if not first_rank:
         return runner.train(None, iterations, seconds)
-    monitors = [] if setup.agent.evaluation is None else [CourseMonitor(setup, setup.agent.evaluation)]
+    monitors: list[Monitor] = [VideoMonitor(setup)] if args.video else []
+    if setup.agent.evaluation is not None:
+        monitors.append(CourseMonitor(setup, setup.agent.evaluation))
 
     run = source if source is not None and args.resume else Run.create(args.log_dir or _default_folder(setup), setup)
     try:

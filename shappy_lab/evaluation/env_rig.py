@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from shappy_lab import mdp
-from shappy_lab.config import configclass
 from shappy_lab.config.classes import children
 from shappy_lab.deploy.controllers import Floats, Ids
 from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
@@ -16,20 +15,12 @@ from shappy_lab.evaluation.rig import Reading
 from shappy_lab.managers import ObservationTermCfg
 from shappy_lab.rl.models import Policy, groups_read
 from shappy_lab.rl.trained import TrainedPolicy
-from shappy_lab.scene import SubTerrainCfg, Tile
+from shappy_lab.scene import Tile
 from shappy_lab.scene.heights import spawn_height
+from shappy_lab.scene.tiles import GivenTileCfg
 from shappy_lab.sensors import ContactSensorCfg, DepthCameraCfg
 
 _IDLE_SECONDS = 1.0
-
-
-@configclass
-class _GivenTileCfg(SubTerrainCfg):
-    tile: object = None
-
-    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
-        assert isinstance(self.tile, Tile)
-        return self.tile
 
 
 class EnvRig:
@@ -51,7 +42,7 @@ class EnvRig:
         cfg.sim.dt = self.period / cfg.decimation
         cfg.rewards = cfg.constraints = cfg.terminations = cfg.events = cfg.curriculum = None
         cfg.scene.num_envs, cfg.scene.robot = self.batch_size, protocol.robot(cfg.scene.robot)
-        cfg.scene.terrain = protocol.terrain().replace(sub_terrains={"course": _GivenTileCfg(tile=tile)})
+        cfg.scene.terrain = protocol.terrain().replace(sub_terrains={"course": GivenTileCfg(tile=tile)})
         cfg.scene.course_feet = ContactSensorCfg(body_names=[re.escape(name) for name in self.layout.foot_names])
         for action in children(cfg.actions).values():
             if isinstance(action, mdp.JointPositionActionCfg):

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from shappy_lab.evaluation.course import PROTOCOLS, Selection, get_course
 from shappy_lab.evaluation.evaluate import evaluate, rig_for_policy
+from shappy_lab.evaluation.table import cells
 from shappy_lab.files import write_json
 from shappy_lab.rl.cfg import CourseEvaluationCfg
 from shappy_lab.rl.runner import Runner
@@ -87,6 +88,7 @@ class CourseMonitor:
         tqdm.write(f"Course at iteration {iteration}, crossed of {self._cfg.trials}: {counts}. Best: model_{best}.pt")
         for alarm in alarms(entry, earlier):
             logger.warning(alarm)
+        runner.log_table("Course/results", *cells(rows))
         log: dict[str, float] = {}
         for row in rows:
             values = {key: row[key] / row["trials"] for key in ("crossed", "stalled_before")}

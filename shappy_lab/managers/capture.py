@@ -89,8 +89,7 @@ def _python_state(function: Any) -> dict[str, Any]:
     }
 
 
-@torch.compiler.disable  # type: ignore[untyped-decorator]
-def _call_eagerly(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+def _call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs)
 
 
@@ -101,13 +100,14 @@ class Guard:
         self.label, self._check = label, check
         self.problem: str | None = None
         self.stages: set[str] = set()
+        self._call_eagerly: Callable[..., Any] = _call
         self._traces: dict[tuple[str, str], _Trace] = {}
 
     def __call__(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if self._check.stage is not None:
             return self._traced(self._check.stage, function, args, kwargs)
         if self.problem is not None:
-            return _call_eagerly(function, *args, **kwargs)
+            return self._call_eagerly(function, *args, **kwargs)
         return function(*args, **kwargs)
 
     def _traced(self, stage: str, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -131,6 +131,8 @@ class Guard:
 
     def release(self) -> None:
         self._traces.clear()
+        if self.problem is not None:  # this imports the compiler, which takes seconds
+            self._call_eagerly = torch.compiler.disable(_call)
 
 
 class CaptureCheck:

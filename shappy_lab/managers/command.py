@@ -54,6 +54,8 @@ class CommandTermCfg(EntryCfg):
     class_type: type[CommandTerm] = MISSING
     resampling_time_range: PositiveRange = (10.0, 10.0)
     """Seconds for which a command holds."""
+    debug_vis: bool = False
+    """Isaac Lab's marker switch, which does nothing here."""
 
 
 class _Slot:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from shappy_lab.config import NonNegativeRange, Positive, PositiveRange, Range
@@ -26,7 +27,11 @@ def _combine(nominal: Tensor, draw: Tensor | float, operation: Operation) -> Ten
 
 
 class randomize_rigid_body_material(ManagerTermBase):
-    """Draw one coefficient of friction between the robot and the ground. MuJoCo has no separate dynamic one."""
+    """Draw one coefficient of friction between the robot and the ground.
+
+    The last three parameters are Isaac Lab's and have no effect: MuJoCo has no separate dynamic friction and no
+    restitution, and every environment gets a draw of its own.
+    """
 
     def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
@@ -38,6 +43,9 @@ class randomize_rigid_body_material(ManagerTermBase):
         mask: Tensor,
         static_friction_range: PositiveRange,
         asset_cfg: SceneEntityCfg = ROBOT,
+        dynamic_friction_range: PositiveRange | None = None,
+        restitution_range: tuple[Annotated[float, Field(ge=0, le=0)], Annotated[float, Field(ge=0, le=0)]] = (0, 0),
+        num_buckets: int = 0,
     ) -> None:
         friction = uniform(static_friction_range, env.num_envs, 1, device=env.device)
         put_columns(self._friction[..., 0], mask, env.scene.terrain.geoms, friction)

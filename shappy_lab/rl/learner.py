@@ -1,5 +1,7 @@
 """What PPO and distillation share: the rollout, the parts, and a descent that never waits for the device."""
 
+import itertools
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,6 +21,7 @@ from shappy_lab.rl.rollout import Film, Rollout
 from shappy_lab.rl.wiring import Observations, Wiring
 from shappy_lab.sim import ranks
 from shappy_lab.sim.graphs import Replay, fuse, record_cuda_graph
+from shappy_lab.sim.memory import require_memory
 
 _ENCODER_GRAD_NORM = 10.0
 
@@ -34,6 +37,19 @@ def tensor_shapes(state: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
     return {name: tuple(tensor.shape) for name, tensor in state.items()}
 
 
+def _require_room(wiring: Wiring) -> None:
+    """A low estimate: the rollout, one minibatch's activations, and the hidden layers with Adam's copies of them."""
+    env, agent = wiring.env, wiring.agent
+    shapes, samples = env.observation_manager.group_obs_dim.values(), env.num_envs * agent.num_steps_per_env
+    stored = samples * (sum(shape[0] for shape in shapes if len(shape) == 1) + 3 * env.num_actions)
+    images = sum(math.prod(shape) for shape in shapes if len(shape) > 1) * samples / 5
+    layers = [[wiring.width, *model.hidden_dims] for model in (agent.actor, agent.critic)]
+    activations = samples / agent.algorithm.num_mini_batches * 2 * sum(map(sum, layers))
+    weights = 4 * sum(a * b for widths in layers for a, b in itertools.pairwise(widths))
+    what = f"the networks and a rollout of {env.num_envs} environments × {agent.num_steps_per_env} steps"
+    require_memory(env.device, 4 * (stored + images + activations + weights), what)
+
+
 class Learner:
     """It goes before one of rsl_rl's algorithms among a class's bases. That class supplies `_objective`."""
 
@@ -45,6 +61,7 @@ class Learner:
     def _build_actor(self, wiring: Wiring, kind: str) -> RolloutStorage:
         """Build the actor and its parts, and return an empty storage of this kind."""
         self.cfg, self._wiring, env = wiring.agent.algorithm, wiring, wiring.env
+        _require_room(wiring)
         self.actor = models.build_actor(wiring)
         self.parts = build_parts(wiring, self.actor)
         part = dict(self.parts.items()).get("encoder")

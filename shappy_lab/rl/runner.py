@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from rsl_rl.runners import OnPolicyRunner
 from rsl_rl.utils.logger import Logger
+from tabulate import tabulate
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
@@ -181,6 +182,15 @@ class Runner(OnPolicyRunner):
         if self.logger.writer is not None:
             self.logger.writer.close()
         self.logger.stop_logging_writer()
+
+    def log_table(self, name: str, headings: list[str], rows: list[list[str]]) -> None:
+        """For a monitor to call."""
+        step, headings = self.current_learning_iteration, [" ".join(text.split()) for text in headings]
+        self.logger.writer.add_text(name, tabulate(rows, headings, "github", disable_numparse=True), step)
+        if self.agent.logger == "wandb":
+            import wandb
+
+            wandb.log({name: wandb.Table([*headings], rows)}, step=step)
 
     def _rise(self) -> str:
         rises = [value for key, value in self.env.last_log.items() if key.endswith("passed_cm")]

@@ -41,6 +41,8 @@ class ArticulationCfg(EntryCfg):
     """Patterns of geoms that collide with nothing."""
     controller: str | None = None
     """The registered on-robot controller that runs this robot's policies, if there is one."""
+    visual_mjcf: str | Path | None = None
+    """A finer model with the same joint names, such as the maker's with its meshes, for videos and the viewer only."""
 
     def mjcf_path(self) -> Path:
         package, _, inside = str(self.mjcf).partition(":")

@@ -11,6 +11,7 @@ from shappy_lab.config import Cfg, EntryCfg, NonNegative, Positive, configclass,
 from shappy_lab.errors import ConfigError
 
 Vector = tuple[float, float, float]
+_MOST_TILES = 100_000
 
 
 class Box(NamedTuple):
@@ -78,6 +79,17 @@ class FlatTerrainCfg(SubTerrainCfg):
 
 
 @configclass
+class GivenTileCfg(SubTerrainCfg):
+    """A tile that exists already, for a course or a viewer. A config that holds one cannot be saved."""
+
+    tile: object = None
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
+        assert isinstance(self.tile, Tile)
+        return self.tile
+
+
+@configclass
 class TerrainGeneratorCfg(Cfg):
     """The field. Difficulty rises with the row, and each column is a random variant of one kind."""
 
@@ -104,6 +116,10 @@ class TerrainGeneratorCfg(Cfg):
     def check(self) -> None:
         if not self.kinds():
             raise ConfigError("sub_terrains needs a kind with a proportion above 0")
+        if self.num_rows * self.num_cols > _MOST_TILES:
+            raise ConfigError(
+                f"num_rows × num_cols makes {self.num_rows * self.num_cols:,} tiles, over {_MOST_TILES:,}"
+            )
         if self.num_cols < len(self.kinds()):
             raise ConfigError(f"num_cols is {self.num_cols}, too few for {len(self.kinds())} kinds of sub_terrains")
 

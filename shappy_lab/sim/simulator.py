@@ -1,5 +1,6 @@
 """What the rest of the framework knows about a physics engine."""
 
+import math
 from abc import ABC, abstractmethod
 
 import mujoco
@@ -7,11 +8,14 @@ import torch
 from torch import Tensor
 
 from shappy_lab.sim.cfg import SimulationCfg
+from shappy_lab.sim.memory import require_memory
 from shappy_lab.tensors import put
 
 _MAX_POSITION = 1e4
 _MAX_SPEED = 1e3
 _PARKING_HEIGHT = 100.0
+_WORKING_COPIES = 4
+"""Updating a buffer takes temporary copies of it."""
 
 
 class Simulator(ABC):
@@ -54,6 +58,8 @@ class Simulator(ABC):
 
     def zeros(self, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         """A new tensor with one row for each world."""
+        size = self.num_worlds * math.prod(shape) * dtype.itemsize
+        require_memory(self.device, _WORKING_COPIES * size, f"{self.num_worlds} buffers of shape {shape}")
         return torch.zeros(self.num_worlds, *shape, dtype=dtype, device=self.device)
 
     def field(self, name: str) -> Tensor:

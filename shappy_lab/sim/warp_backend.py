@@ -9,6 +9,7 @@ import warp as wp
 from torch import Tensor
 
 from shappy_lab.sim.cfg import SimulationCfg
+from shappy_lab.sim.devices import require_driver
 from shappy_lab.sim.graphs import Action, Replay, shared_stream
 from shappy_lab.sim.simulator import Simulator
 from shappy_lab.tensors import put, put_columns
@@ -44,6 +45,7 @@ class WarpSimulator(Simulator):
     ) -> None:
         start_warp()
         if device.type == "cuda":
+            require_driver((wp.get_cuda_toolkit_version() or (0, 0))[0])
             torch.cuda.set_device(device)
             torch.cuda.set_stream(shared_stream(device))
             wp.set_stream(wp.stream_from_torch(shared_stream(device)), device=str(device))

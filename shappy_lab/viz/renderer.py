@@ -10,6 +10,7 @@ from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.scene import Tile
 from shappy_lab.scene.model import build_spec, compile_spec
 from shappy_lab.sim.warp_backend import start_warp
+from shappy_lab.viz.appearance import depth_picture, drawn_pose, drawn_robot
 
 _SKY = (0.80, 0.87, 0.95, 1.0)
 _STEP_COLOURS = ([0.62, 0.68, 0.76, 1], [0.50, 0.57, 0.67, 1])
@@ -29,7 +30,7 @@ class Renderer:
 
     def _build(self, tile: Tile) -> None:
         scene = self._env.cfg.scene
-        spec = build_spec(scene.robot, scene.terrain, self._env.cfg.sim, tile.boxes, tile.floor)
+        spec = build_spec(drawn_robot(scene.robot), scene.terrain, self._env.cfg.sim, tile.boxes, tile.floor)
         for item in (*spec.cameras, *spec.lights):
             spec.delete(item)
         checker = {"type": mujoco.mjtTexture.mjTEXTURE_2D, "builtin": mujoco.mjtBuiltin.mjBUILTIN_CHECKER}
@@ -47,7 +48,7 @@ class Renderer:
         right = np.cross([0, 0, 1], self._eye)
         mount = spec.worldbody.add_body(mocap=True)
         mount.add_camera(pos=self._eye, xyaxes=[*right, *np.cross(self._eye, right)], fovy=45)
-        model = compile_spec(spec, visual=True)
+        self._host_model = model = compile_spec(spec, visual=True)
         self._model, self._data = mjw.put_model(model), mjw.make_data(model)
         self._context = mjw.create_render_context(
             model, cam_res=self._size, render_rgb=True, render_depth=False, use_shadows=True, background_color=_SKY
@@ -56,7 +57,7 @@ class Renderer:
         self._tile = tile
 
     def render(self) -> NDArray[np.uint8]:
-        """The current state, as (height, width, 3)."""
+        """The current state, as (height, width, 3). A corner shows what the robot's own camera sees."""
         env = self._env
         tile = env.scene.terrain.tiles[int(env.scene.terrain.tile_ids[self._index])]
         qpos = env.sim.qpos[self._index].float().cpu().numpy()
@@ -66,11 +67,15 @@ class Renderer:
             if tile is not self._tile:
                 self._build(tile)
             self._focus = self._focus + _FOLLOWING * (qpos[:3] - self._focus)
-            self._data.qpos.assign(qpos[None])
+            self._data.qpos.assign(drawn_pose(self._host_model, env, self._index)[None])
             self._data.mocap_pos.assign(self._focus[None, None])
             for stage in (mjw.kinematics, mjw.com_pos, mjw.camlight):
                 stage(self._model, self._data)
             mjw.refit_bvh(self._model, self._data, self._context)
             mjw.render(self._model, self._data, self._context)
             mjw.get_rgb(self._context, 0, self._pixels)
-            return (255 * self._pixels.numpy()[0].clip(0, 1)).astype(np.uint8)
+            picture = (255 * self._pixels.numpy()[0].clip(0, 1)).astype(np.uint8)
+        if (depth := depth_picture(env, self._index, len(picture) // 3)) is not None:
+            corner = picture[: depth.shape[0], : depth.shape[1]]
+            corner[:] = depth[: corner.shape[0], : corner.shape[1]]
+        return picture
