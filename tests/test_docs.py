@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BUILD_NEW_TASKS = """
 import sys, torch
 from shappy_lab.envs import ManagerBasedRLEnv, list_tasks, load_task_file
+from shappy_lab.envs.preflight import preflight
 known = {task.id for task in list_tasks()}
 for path in sys.argv[1:]:
     load_task_file(path)
@@ -21,6 +23,7 @@ for task in [task for task in list_tasks() if task.id not in known]:
     cfg.scene.num_envs, cfg.scene.terrain.num_rows = 20, 2
     env = ManagerBasedRLEnv(cfg)
     assert env.step(torch.zeros(20, 12, device=env.device))[1].isfinite().all() and not env.capture_check.problems
+    preflight(env)
     print("built", task.id)
 """
 
@@ -44,3 +47,8 @@ def test_links_lead_to_files_and_headings(page):
         path = page.parent / target
         assert path.is_file(), target
         assert not anchor or anchor in [h.lower().replace(" ", "-") for h in re.findall(r"#+ (.*)", path.read_text())]
+
+
+def test_the_reference_is_up_to_date():
+    page = runpy.run_path(ROOT / "docs" / "write_reference.py")
+    assert page["PATH"].read_text(encoding="utf-8") == page["reference"](), "run python docs/write_reference.py"

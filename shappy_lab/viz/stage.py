@@ -25,7 +25,7 @@ class Stage:
         self._data, self._robot = mujoco.MjData(self._model), ViserMujocoScene(server, self._model, 1)
         self._robot.camera_tracking_enabled, self._size = True, layout.stance_length
         self._metres_per_newton = 2 * self._size / (9.81 * layout.mass)
-        server.initial_camera.position, server.initial_camera.look_at = self._size * np.array([1, -3.6, 1.5]), (0, 0, 0)
+        server.initial_camera.position, server.initial_camera.look_at = self._size * np.array([0.3, -4.6, 1.5]), (0, 0, 0)
         nothing = np.zeros((1, 2, 3))
         self.scans = self._scene.add_point_cloud(
             f"{_WORLD}/scans",
@@ -50,7 +50,7 @@ class Stage:
             upright = quat[:, 0] == 1  # what lies under the floor would show through the grid
             buried = upright * (tile.floor - center[:, 2] + half_size[:, 2]).clip(0, 2 * half_size[:, 2] - 1e-4) / 2
             center[:, 2], half_size[:, 2] = center[:, 2] + buried, half_size[:, 2] - buried
-            shades = np.array([(150, 165, 190), (120, 138, 166)], dtype=np.uint8)[np.arange(len(center)) % 2]
+            shades = np.array([(96, 116, 150), (58, 76, 110)], dtype=np.uint8)[np.arange(len(center)) % 2]
             self._scene.add_batched_meshes_simple(
                 f"{_WORLD}/tile",
                 _CUBE.vertices,
