@@ -114,7 +114,7 @@ def _choose_teachers(args: argparse.Namespace, setup: Setup, source: Run | None,
         return kept_teachers(source) if source and agent.distillation else []
     if args.teacher:
         agent.distillation, agent.algorithm.anchor = agent.distillation or DistillationCfg(), None
-        return [Teacher.open(text) for text in args.teacher]
+        return [Teacher.open(text, setup.task) for text in args.teacher]
     if args.init:
         agent.distillation = None
         if not has_critic:  # a student
@@ -183,7 +183,8 @@ def _train(args: argparse.Namespace) -> None:
     else:
         preflight(env)
     if checkpoint is not None and source is not None and not args.resume:
-        runner.start_from(checkpoint, source.setup().env)
+        anchor = setup.agent.algorithm.anchor
+        runner.start_from(checkpoint, source.setup().env if anchor and anchor.kind == "cloning" else None)
     if not first_rank:
         return runner.train(None, iterations, seconds)
     monitors: list[Monitor] = [VideoMonitor(setup)] if args.video else []

@@ -19,8 +19,10 @@ from shappy_lab.scene import Tile
 from shappy_lab.scene.heights import spawn_height
 from shappy_lab.scene.tiles import GivenTileCfg
 from shappy_lab.sensors import ContactSensorCfg, DepthCameraCfg
+from shappy_lab.sim.mujoco_backend import MujocoSimulator
 
 _IDLE_SECONDS = 1.0
+_OUT_OF_SIGHT = 50.0
 
 
 class EnvRig:
@@ -33,6 +35,7 @@ class EnvRig:
         self._policy, self._protocol, self._blank_camera = policy, protocol, blank_camera
         self.layout, self.period = policy.env.scene.robot.layout, policy.env.step_dt
         self._tile: Tile | None = None
+        self._env: ManagerBasedRLEnv
 
     def _cfg(self, tile: Tile) -> ManagerBasedRLEnvCfg:
         """The run's config with the course's ground, and without noise, delay or randomisation."""
@@ -69,12 +72,20 @@ class EnvRig:
         rows[np.arange(len(values)) if ids is None else ids] = values
         return torch.from_numpy(rows).float()
 
+    def _move_only(self, ids: Ids) -> None:
+        """The other worlds cost next to nothing: they stand still, high up where a camera sees no boxes."""
+        sim = self._env.sim
+        assert isinstance(sim, MujocoSimulator)
+        sim.moving = ids
+        sim.qpos[np.setdiff1d(np.arange(self.batch_size), ids), 2] = _OUT_OF_SIGHT
+
     def start(self, tile: Tile, draws: Draws) -> None:
         with torch.random.fork_rng():
             if tile is not self._tile:
                 self._tile, self._env = tile, ManagerBasedRLEnv(self._cfg(tile))
             env, everyone = self._env, torch.ones(self.batch_size, dtype=torch.bool)
             env.command_manager.course_velocity = torch.zeros(self.batch_size, 3)
+            self._move_only(np.arange(len(draws.yaw)))
             for camera in env.observation_manager.cameras.values():
                 camera.covered = self._blank_camera
             env.reset(seed=0)
@@ -91,6 +102,7 @@ class EnvRig:
     def step(self, ids: Ids, command: Floats, fade: float, kick: Floats) -> Reading:
         env, robot = self._env, self._env.scene.robot
         env.command_manager.course_velocity = self._padded(command, ids)
+        self._move_only(ids)
         env.sim.qvel[:, :2] += self._padded(kick, ids)
         with torch.random.fork_rng():
             torch.set_rng_state(self._draws)

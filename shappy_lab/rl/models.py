@@ -172,11 +172,17 @@ class Policy:
     def __init__(self, actor: MLPModel) -> None:
         self.actor = actor
         self.state: State | None = None
+        self._last_seen: tuple[Tensor, Tensor] | None = None
+        """Images, which last several steps, and their features. On a GPU, comparing them would wait for the device."""
 
     @torch.no_grad()
     def run(self, observations: Observations) -> Pass:
         if self.state is None:
             self.state = initial_state(self.actor, len(observations[self.actor.obs_groups[0]]))
+        if (group := image_group(self.actor)) is not None and not observations[group].is_cuda:
+            if self._last_seen is None or not torch.equal(self._last_seen[0], observations[group]):
+                self._last_seen = observations[group].clone(), self.actor.encoder.see(observations[group])
+            observations = {**observations, SIGHT: self._last_seen[1]}
         made, self.state = forward(self.actor, observations, self.state)
         return made
 

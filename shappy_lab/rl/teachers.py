@@ -32,10 +32,10 @@ class Teacher:
         return self.policy.actor
 
     @staticmethod
-    def open(text: str) -> "Teacher":
-        """From `RUN`, or `KIND,KIND=RUN`."""
+    def open(text: str, task: str) -> "Teacher":
+        """From `RUN`, or `KIND,KIND=RUN`. `task` says whose policy `pretrained` is."""
         kinds, _, run = ("", "", text) if Path(text).exists() or "=" not in text else text.partition("=")
-        return Teacher(TrainedPolicy.load(run), list(filter(None, kinds.split(","))))
+        return Teacher(TrainedPolicy.load(run, task if run == "pretrained" else None), list(filter(None, kinds.split(","))))
 
     def _refuse(self, reason: str) -> ConfigError:
         return ConfigError(f"the teacher {self.policy.checkpoint} does not fit this task: {reason}")
@@ -58,7 +58,11 @@ class Teacher:
     def require_fit(self, env: ManagerBasedRLEnv) -> None:
         def described(env: ManagerBasedRLEnv, names: dict[str, str]) -> dict[str, Any]:
             groups = {own: group_signature(env, name) for own, name in names.items()}
-            layout = env.scene.robot.layout
+            terms, layout = env.observation_manager.terms, env.scene.robot.layout
+            for own, name in names.items():
+                for term, entry in (groups[own] or {}).items():
+                    if f"{name}/{term}" in terms:
+                        entry["func"] = to_data(terms[f"{name}/{term}"].cfg.func, "func")
             pose = dict(zip(layout.joint_names, to_data(layout.default_joint_pos.round(6)), strict=True))
             return action_signature(env) | {"observations": groups, "default_joint_pos": pose}
 

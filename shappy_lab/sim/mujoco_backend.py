@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 import torch
 from mujoco.batch import Batch, SimulationError
+from numpy.typing import NDArray
 from torch import Tensor
 
 from shappy_lab.sim.cfg import SimulationCfg
@@ -16,16 +17,21 @@ from shappy_lab.tensors import put, put_columns
 _Warning = mujoco.mjtWarning
 _DIVERGED = [int(_Warning.mjWARN_BADQPOS), int(_Warning.mjWARN_BADQVEL), int(_Warning.mjWARN_BADQACC)]
 _FULL = [int(_Warning.mjWARN_CONTACTFULL), int(_Warning.mjWARN_CNSTRFULL)]
+_FEW_GEOMS = 24
 _LINK_FIELDS = ("xpos", "xquat", "cvel", "subtree_com")
 
 
 class MujocoSimulator(Simulator):
     overflow_settings = ("env.sim.arena_kb",)
+    moving: NDArray[np.intp] | None = None
+    """If set, only these worlds advance. A course sets it to the robots whose trials are still running."""
 
     def __init__(
         self, model: mujoco.MjModel, cfg: SimulationCfg, num_worlds: int, substeps: int, device: torch.device
     ) -> None:
         super().__init__(model, cfg, num_worlds, substeps, device)
+        if model.ngeom <= _FEW_GEOMS:  # the contacts are the same, and walking the tree costs more than it saves
+            model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)
         self._batch = batch = Batch(model, num_worlds, cfg.num_threads or torch.get_num_threads())
         self.qpos, self.qvel, self.xfrc_applied, warm_start = (
             torch.from_numpy(batch.bind(name)) for name in ("qpos", "qvel", "xfrc_applied", "qacc_warmstart")
@@ -77,7 +83,12 @@ class MujocoSimulator(Simulator):
         batch.warning[:] = 0
         # The engine raises only when a world runs out of memory. The others complete, and `status` marks that world.
         with contextlib.suppress(SimulationError):
-            batch.rollout(self.substeps, self.ctrl.numpy(), record=tuple(self._records), out=self._records)
+            if self.moving is None:
+                batch.rollout(self.substeps, self.ctrl.numpy(), record=tuple(self._records), out=self._records)
+            else:
+                controls, names = self.ctrl.numpy()[self.moving], tuple(self._records)
+                for name, values in batch.rollout(self.substeps, controls, record=names, ids=self.moving).items():
+                    self._records[name][self.moving] = values
         warned = batch.warning[..., -1] > 0
         self._diverged.numpy()[:] = warned[:, _DIVERGED].any(axis=1)
         self._overflowed.numpy()[:, 0] = warned[:, _FULL].any(axis=1) | (batch.status != 0)
