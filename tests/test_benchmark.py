@@ -12,7 +12,12 @@ def test_it_reports_speeds_a_split_and_memory_for_a_depth_student(tmp_path, caps
     options = ["--num_envs", 12, "--iterations", 1, "--skip_cold", "--device", "cpu", "--json", tmp_path / "speed.json"]
     assert cli("benchmark", *options, "--task", "Shappy-Stairs-Depth-v0", *small) == 0
     (row,) = json.loads((tmp_path / "speed.json").read_text())["results"]
-    assert (row["task"], row["num_envs"], row["device"], row["cold_start_s"]) == ("Shappy-Stairs-Depth-v0", 12, "cpu", None)
+    assert (row["task"], row["num_envs"], row["device"], row["cold_start_s"]) == (
+        "Shappy-Stairs-Depth-v0",
+        12,
+        "cpu",
+        None,
+    )
     measures = ("warm_start_s", "physics_substeps_per_s", "env_steps_per_s", "train_steps_per_s", "peak_memory_mib")
     assert all(row[key] > 0 for key in measures) and row["time_split"]["rendering"] > 0
     assert list(row["time_split"]) == ["physics", "terms", "sensors", "rendering", "learning"]

@@ -232,7 +232,8 @@ def test_evaluate_refuses_centimetres_and_will_not_write_over_its_input(tmp_path
 def scripted_row(crossed, stalled_before=0):
     measures = dict.fromkeys(("hottest_joint_rms_torque", "peak_downward_speed", "front_swing_height"))
     counts = {"crossed": crossed, "stalled_before": stalled_before, "crossed_interval": wilson_interval(crossed, 40)}
-    return {"label": "4 cm", "trials": 40, **counts, **measures}
+    others = dict.fromkeys(("fell", "stalled_on", "left_lane", "time_at_torque_limit", "peak_foot_force"), 0)
+    return {**vars(Case(0.04, 0.08, 0.5)), "label": "4 cm", "trials": 40, **counts, **measures, **others}
 
 
 def test_training_keeps_the_best_checkpoint_and_says_when_climbing_collapses(tmp_path, monkeypatch, caplog):

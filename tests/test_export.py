@@ -13,7 +13,8 @@ from shappy_lab.deploy import export
 from shappy_lab.deploy.controllers import ExportRefused
 from shappy_lab.errors import ShappyError
 from shappy_lab.managers import ObservationTermCfg, SceneEntityCfg
-from shappy_lab.rl.models import Policy, update_normalizer
+from shappy_lab.rl.layers import update_normalizer
+from shappy_lab.rl.models import Policy
 from shappy_lab.rl.trained import TrainedPolicy
 from shappy_lab.scene import ActuatorCfg
 

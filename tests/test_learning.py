@@ -69,7 +69,9 @@ def test_stock_rsl_rl_distils_one_of_our_checkpoints_on_the_wrapper(tmp_path):
     runner.load(tmp_path / "teacher.pt")
     runner.iteration_callbacks.append(lambda _, it, loss, stats: losses.append(loss["behavior"]))
     runner.learn(6)
-    assert torch.equal(runner.alg.teacher.mlp[0].weight, teacher.alg.actor.mlp[0].weight) and losses[-1] < 0.8 * losses[0]
+    assert (
+        torch.equal(runner.alg.teacher.mlp[0].weight, teacher.alg.actor.mlp[0].weight) and losses[-1] < 0.8 * losses[0]
+    )
 
 
 def test_the_normaliser_keeps_the_statistics_that_rsl_rls_own_would():

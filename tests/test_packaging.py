@@ -35,7 +35,9 @@ assert main(["play", "--checkpoint", "run", "--seconds", "0.1"]) == 0
     assert "my_kerbs.KerbCfg" in (site / "run" / "params" / "env.yaml").read_text()
 
 
-@pytest.mark.parametrize(("name", "words"), [("taken", "not empty"), ("3d", "cannot name"), ("numpy", "exists already")])
+@pytest.mark.parametrize(
+    ("name", "words"), [("taken", "not empty"), ("3d", "cannot name"), ("numpy", "exists already")]
+)
 def test_new_task_overwrites_and_shadows_nothing(name, words, tmp_path, capsys):
     (tmp_path / "taken").mkdir()
     (tmp_path / "taken" / "mine.txt").touch()

@@ -20,9 +20,8 @@ train = Runner.train
 def recording(runner, *arguments):
     train(runner, *arguments)
     env = runner.task_env
-    learned = {key: value for key, value in runner.alg.save().items() if key != "learning_rate"}
-    state = {"learned": learned, "curriculum": env.state_dict()["terms"], "friction": env.sim.field("geom_friction")}
-    torch.save(state, f"rank{os.environ['RANK']}.pt")
+    state = {"curriculum": env.state_dict()["terms"], "friction": env.sim.field("geom_friction")}
+    torch.save(state | runner.alg.save(), f"rank{os.environ['RANK']}.pt")
 
 Runner.train = recording
 sys.exit(main(sys.argv[1:]))

@@ -15,7 +15,7 @@ import torch
 
 from helpers import BLIND, ROOT, cli, make, task_setup
 from shappy_lab.config import read_yaml, write_yaml
-from shappy_lab.envs import list_tasks
+from shappy_lab.envs import get_task, list_tasks
 from shappy_lab.rl.runner import Runner
 from shappy_lab.rl.runs import Run, read_checkpoint, write_checkpoint
 from shappy_lab.rl.trained import TrainedPolicy
@@ -83,10 +83,12 @@ def test_list_envs_shows_each_task_with_its_agents(capsys):
 @pytest.mark.parametrize("task", [task.id for task in list_tasks()])
 def test_every_task_trains_into_a_default_folder_and_plays(task, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for _ in range(2):
-        assert cli("train", "--task", task, "--max_iterations", 2, "--run_name", "try", *QUICK) == 0
+    runs, options = 1 + (task == BLIND), ["--max_iterations", 2, "--run_name", "try", "env.scene.terrain.num_rows=2"]
+    teacher = ["--teacher", get_task(BLIND).pretrained] if get_task(task).agent_cfg().distillation else []
+    for _ in range(runs):
+        assert cli("train", "--task", task, *options, *QUICK, *teacher) == 0
     folders = sorted(tmp_path.glob("logs/rsl_rl/*/*_try*"))
-    assert len(folders) == 2 and all((folder / "model_1.pt").is_file() for folder in folders)
+    assert len(folders) == runs and all((folder / "model_1.pt").is_file() for folder in folders)
     assert cli("play", "--checkpoint", folders[0], "--seconds", 0.1) == 0
 
 
@@ -284,7 +286,9 @@ def test_an_old_driver_is_named_and_not_passed_over(monkeypatch, error):
     monkeypatch.setattr(devices, "driver_cuda_version", lambda: (12, 2))
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     devices._gpu_is_usable.cache_clear()
-    assert "supports CUDA 12.2, and the installed packages need CUDA 13.0 (driver 580" in error("train", "--task", BLIND)
+    assert "supports CUDA 12.2, and the installed packages need CUDA 13.0 (driver 580" in error(
+        "train", "--task", BLIND
+    )
     assert devices.choose_device("cpu") == "cpu"
 
 

@@ -47,7 +47,7 @@ def sample_parameters(term):
     needed = [item for item in items if item.default is item.empty and item.name not in ("self", "env", "mask")]
     ranges = {item.name: (0.9, 1.1) for item in needed if str(item.annotation).endswith("Range")}
     params = {item.name: SAMPLE_PARAMETERS.get(item.name, 0.5) for item in needed} | ranges
-    return params | ({"sensor_cfg": SceneEntityCfg("foot_scanner")} if term is mdp.height_scan else {})
+    return params | ({"sensor_cfg": SceneEntityCfg("foot_scanner")} if "height_scan" in term.__name__ else {})
 
 
 def test_every_shipped_term_runs_and_passes_the_capture_check():
@@ -60,6 +60,7 @@ def test_every_shipped_term_runs_and_passes_the_capture_check():
     }
     cfg.constraints = {}
     families["constraints"] = (cfg.constraints, ConstraintTermCfg)
+    families["height_noise"] = families["observations"]
     families["footing"] = families["rewards"]
     families["randomization"] = families["events"]
     for name in mdp.__all__:

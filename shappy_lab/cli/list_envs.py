@@ -13,5 +13,5 @@ def run(args: argparse.Namespace) -> None:
     from shappy_lab.envs import list_tasks
     from shappy_lab.rl.agents import agent_names
 
-    rows = [(task.id, task.description, " ".join(agent_names(task))) for task in list_tasks()]
-    print(tabulate(rows, headers=("task", "description", "agents")))
+    rows = [(task.id, " ".join(agent_names(task)), task.description) for task in list_tasks()]
+    print(tabulate(rows, headers=("task", "agents", "description")))

@@ -4,7 +4,9 @@ import argparse
 import contextlib
 import io
 import itertools
+import resource
 import statistics
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -12,7 +14,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 
 from shappy_lab.cli.training import build_runner, configure, should_compile
@@ -100,12 +101,12 @@ def _iteration_ends(runner: Runner, setup: Setup, count: int, now: Callable[[], 
     return ends
 
 
-def _memory(device: torch.device) -> float:
-    """In MiB: all that is in use on a GPU, or this process's resident size."""
+def _peak_memory(device: torch.device) -> float:
+    """In MiB: all that is in use on a GPU, where torch's cache holds its peak, or this process's peak resident size."""
     if device.type == "cuda":
         free, total = torch.cuda.mem_get_info(device)
         return (total - free) / 2**20
-    return psutil.Process().memory_info().rss / 2**20
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def _time_split(runner: Runner, setup: Setup, watch: _Stopwatch) -> dict[str, float]:
@@ -132,13 +133,7 @@ def measure(args: argparse.Namespace, began: float, timed: bool) -> dict[str, An
     runner = build_runner(setup, _stand_in_teachers(setup), should_compile(setup))
     env, steps, watch = runner.task_env, setup.agent.num_steps_per_env, _Stopwatch(runner.task_env.device)
     preflight(env)
-    memory = [0.0]
-
-    def now() -> float:
-        memory.append(_memory(env.device))
-        return watch.now()
-
-    ends = _iteration_ends(runner, setup, _UNTIMED + args.iterations + 1 if timed else 1, now)
+    ends = _iteration_ends(runner, setup, _UNTIMED + args.iterations + 1 if timed else 1, watch.now)
     row: dict[str, Any] = {"task": args.task, "agent": args.agent, "num_envs": env.num_envs, "device": str(env.device)}
     row["warm_start_s"] = round(time.time() - began - (time.perf_counter() - ends[0]), 1)
     if not timed:
@@ -158,6 +153,6 @@ def measure(args: argparse.Namespace, began: float, timed: bool) -> dict[str, An
         "env_steps_per_s": round(env.num_envs / step, 0),
         "train_steps_per_s": round(env.num_envs * steps / iteration, 0),
         "iteration_s": round(iteration, 4),
-        "peak_memory_mib": round(max(memory), 0),
+        "peak_memory_mib": round(_peak_memory(env.device), 0),
         "time_split": _time_split(runner, setup, watch),
     }

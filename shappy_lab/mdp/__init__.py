@@ -35,7 +35,6 @@ from shappy_lab.mdp.events import (
 from shappy_lab.mdp.footing import (
     feet_above_terrain,
     feet_on_edge,
-    foot_clearance,
     foot_placement_l2,
     lane_offset_l2,
     obstacle_penetration,
@@ -66,6 +65,7 @@ from shappy_lab.mdp.observations import (
     base_lin_vel,
     contact_force,
     contact_state,
+    foot_clearance,
     generated_commands,
     height_scan,
     joint_effort,

@@ -16,12 +16,6 @@ if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
 
 
-def foot_clearance(env: ManagerBasedRLEnv) -> Tensor:
-    """The gap between each foot's sole and the ground straight below it, in m: (num_envs, feet)."""
-    feet = env.scene.robot.data.foot_pos_w
-    return feet[..., 2] - env.scene.robot.layout.foot_radius - env.scene.terrain.height_at(feet)
-
-
 def _rings(env: ManagerBasedRLEnv, scanner_cfg: SceneEntityCfg, contact_cfg: SceneEntityCfg) -> tuple[Tensor, Tensor]:
     """The ground's height around each foot, (num_envs, feet, rays), and which feet touch."""
     touching = env.scene[contact_cfg.name].data.in_contact[:, contact_cfg.body_ids]

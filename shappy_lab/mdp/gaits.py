@@ -11,7 +11,7 @@ from torch import Tensor
 from shappy_lab.config import Fraction, NonNegativeRange, Positive, PositiveRange, configclass
 from shappy_lab.errors import ConfigError
 from shappy_lab.managers import CommandTerm, CommandTermCfg, SceneEntityCfg
-from shappy_lab.mdp.footing import foot_clearance
+from shappy_lab.mdp.observations import foot_clearance
 from shappy_lab.tensors import put, uniform
 
 if TYPE_CHECKING:

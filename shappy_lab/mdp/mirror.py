@@ -89,6 +89,11 @@ def contacts(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) ->
     return [twin * each + axis for twin in twins for axis in range(each)], [1, -1, 1][:each] * len(twins)
 
 
+def feet(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> Mirror:
+    """One unsigned value for each foot."""
+    return _link_twins(env, list(env.scene.robot.layout.foot_ids)), [1] * width
+
+
 def rays(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> Mirror:
     """One unsigned value for each ray of `sensor_cfg`."""
     sensor = env.scene[params["sensor_cfg"].name]

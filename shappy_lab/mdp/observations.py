@@ -85,6 +85,13 @@ def height_scan(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg, offset: floa
     return env.scene[sensor_cfg.name].data.clearance - offset
 
 
+@mirrored(mirror.feet)
+def foot_clearance(env: ManagerBasedRLEnv) -> Tensor:
+    """The gap between each foot's sole and the ground straight below it, in m: (num_envs, feet)."""
+    feet = env.scene.robot.data.foot_pos_w
+    return feet[..., 2] - env.scene.robot.layout.foot_radius - env.scene.terrain.height_at(feet)
+
+
 @mirrored(mirror.contacts)
 def contact_state(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> Tensor:
     """1 for each link that touches the ground, else 0."""

@@ -275,7 +275,8 @@ class Learner:
 
     def save(self) -> dict[str, Any]:
         saved = {key: module.state_dict() for key, module in self._modules().items()}
-        return saved | {"optimizer_state_dict": self.optimizer.state_dict(), "learning_rate": float(self._rate)}
+        self._policy_rate.copy_(self._rate)  # it is 0 while the policy is held
+        return saved | {"optimizer_state_dict": self.optimizer.state_dict()}
 
     def load_weights(self, saved: dict[str, Any]) -> None:
         """Start from another run's actor, and from its critic and each part where it has them in the same shapes."""
@@ -297,7 +298,7 @@ class Learner:
         saved = loaded_dict["optimizer_state_dict"]
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": saved["state"]})
         if self.cfg.schedule == "adaptive":
-            self._rate.fill_(float(loaded_dict.get("learning_rate", saved["param_groups"][0]["lr"])))
+            self._rate.fill_(float(saved["param_groups"][0]["lr"]))
         self._policy_rate.copy_(self._rate)
         for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate

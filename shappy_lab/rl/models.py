@@ -96,7 +96,7 @@ def build_actor(wiring: Wiring) -> MLPModel:
 
 def build_critic(wiring: Wiring, outputs: int, inputs: int | None = None) -> MLPModel:
     """`inputs` is the width of what its hidden layers read, if that is not its own groups."""
-    return _build(wiring, "critic", wiring.agent.obs_groups["critic"], outputs, inputs)
+    return _build(wiring, "critic", wiring.groups_of("critic"), outputs, inputs)
 
 
 def image_group(model: MLPModel) -> str | None:

@@ -41,7 +41,7 @@ class Symmetry(Part):
         super().__init__(symmetry=cfg.mirror_loss_coeff)
         self._share, self.augments = cfg.mirror_loss_share, cfg.use_data_augmentation
         self._acting = list(dict.fromkeys([*wiring.groups, *privileged]))
-        groups = [*self._acting, *(wiring.agent.obs_groups["critic"] if self.augments else [])]
+        groups = [*self._acting, *(wiring.groups_of("critic") if self.augments else [])]
         self._groups = {group: group_mirror(wiring.env, group) for group in groups}
         self._actions = action_mirror(wiring.env)
 

@@ -35,7 +35,9 @@ class Teacher:
     def open(text: str, task: str) -> "Teacher":
         """From `RUN`, or `KIND,KIND=RUN`. `task` says whose policy `pretrained` is."""
         kinds, _, run = ("", "", text) if Path(text).exists() or "=" not in text else text.partition("=")
-        return Teacher(TrainedPolicy.load(run, task if run == "pretrained" else None), list(filter(None, kinds.split(","))))
+        return Teacher(
+            TrainedPolicy.load(run, task if run == "pretrained" else None), list(filter(None, kinds.split(",")))
+        )
 
     def _refuse(self, reason: str) -> ConfigError:
         return ConfigError(f"the teacher {self.policy.checkpoint} does not fit this task: {reason}")

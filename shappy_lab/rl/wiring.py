@@ -1,6 +1,7 @@
 """Where a network's inputs and targets lie in a task's observation groups."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -56,12 +57,7 @@ class Wiring:
     def __init__(self, env: ManagerBasedRLEnv, agent: RslRlOnPolicyRunnerCfg) -> None:
         self.env, self.agent, manager = env, agent, env.observation_manager
         self._shapes, self._groups = manager.group_obs_dim, manager.groups
-        for role, groups in agent.obs_groups.items():
-            for group in groups:
-                if group not in self._shapes and (role == "actor" or agent.distillation is None):
-                    problem = unknown_name("observation group", group, self._shapes)
-                    raise ConfigError(f"agent.obs_groups.{role}: {problem}")
-        self.groups = [group for group in agent.obs_groups["actor"] if group in manager.groups]
+        self.groups = [group for group in self.groups_of("actor") if group in manager.groups]
         images = [group for group in agent.obs_groups["actor"] if group in manager.cameras]
         if not self.groups or len(images) > 1 or manager.cameras.keys() & agent.obs_groups["critic"]:
             raise ConfigError(
@@ -73,6 +69,12 @@ class Wiring:
         self.num_frames = min(map(len, terms))
         self.history = torch.cat([ids[: self.num_frames] for ids in terms], dim=1)
         """The input's columns for each frame, newest first: (frames, width)."""
+
+    def groups_of(self, role: Literal["actor", "critic"]) -> list[str]:
+        for group in self.agent.obs_groups[role]:
+            if group not in self._shapes:
+                raise ConfigError(f"agent.obs_groups.{role}: {unknown_name('observation group', group, self._shapes)}")
+        return self.agent.obs_groups[role]
 
     def frames(self, count: int | None = None) -> Columns:
         """The newest frames, as many as there are up to `count`."""
@@ -87,7 +89,7 @@ class Wiring:
 
     @property
     def critic_width(self) -> int:
-        return sum(self._shapes[group][0] for group in self.agent.obs_groups["critic"])
+        return sum(self._shapes[group][0] for group in self.groups_of("critic"))
 
     @property
     def image_shape(self) -> tuple[int, ...]:
@@ -104,7 +106,7 @@ class Wiring:
         hidden_first = sorted(self._groups, key=lambda group: group in self.groups)
         known = {(g, term): ids[0] for g in hidden_first for term, ids in self._groups[g].columns().items()}
         chosen: dict[tuple[str, str], Tensor] = {}
-        for name in names or self.agent.obs_groups["critic"]:
+        for name in names or self.groups_of("critic"):
             keys = [key for key in known if key[0] == name] or [k for k in known if name in (k[1], "/".join(k))][:1]
             if not keys:
                 options = [*self._groups, *dict.fromkeys(term for _, term in known)]

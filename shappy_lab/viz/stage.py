@@ -25,7 +25,10 @@ class Stage:
         self._data, self._robot = mujoco.MjData(self._model), ViserMujocoScene(server, self._model, 1)
         self._robot.camera_tracking_enabled, self._size = True, layout.stance_length
         self._metres_per_newton = 2 * self._size / (9.81 * layout.mass)
-        server.initial_camera.position, server.initial_camera.look_at = self._size * np.array([0.3, -4.6, 1.5]), (0, 0, 0)
+        server.initial_camera.position, server.initial_camera.look_at = (
+            self._size * np.array([0.3, -4.6, 1.5]),
+            (0, 0, 0),
+        )
         nothing = np.zeros((1, 2, 3))
         self.scans = self._scene.add_point_cloud(
             f"{_WORLD}/scans",
