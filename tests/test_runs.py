@@ -84,7 +84,8 @@ def test_list_envs_shows_each_task_with_its_agents(capsys):
 def test_every_task_trains_into_a_default_folder_and_plays(task, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runs, options = 1 + (task == BLIND), ["--max_iterations", 2, "--run_name", "try", "env.scene.terrain.num_rows=2"]
-    teacher = ["--teacher", get_task(BLIND).pretrained] if get_task(task).agent_cfg().distillation else []
+    is_student = get_task(task).agent_cfg().distillation is not None
+    teacher = ["--num_envs", 12, "--teacher", get_task(BLIND).pretrained] if is_student else []
     for _ in range(runs):
         assert cli("train", "--task", task, *options, *QUICK, *teacher) == 0
     folders = sorted(tmp_path.glob("logs/rsl_rl/*/*_try*"))
