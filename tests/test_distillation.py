@@ -76,7 +76,9 @@ def test_each_kind_of_terrain_is_labelled_by_its_own_teacher():
     teachers = [oracle(riddle), oracle(riddle, -1.0)]
     with pytest.raises(ConfigError, match="KIND=RUN"):
         assign_kinds(teachers, ["a", "b"])
-    teachers[1].kinds = ["b"]
+    teachers[0].kinds, teachers[1].kinds = ["a"], ["b"]
+    assert assign_kinds(teachers, ["a", "b"]) == {"a": 0, "b": 1}
+    teachers[0].kinds = []
     collect(runner := student(riddle, teachers, terrain=field))
     values = runner.alg.rollout.values
     assert (values["@label"][0, :, 0] * values["critic"][0, :, 3]).tolist() == [1] * (ENVS // 2) + [-1] * (ENVS // 2)

@@ -89,7 +89,7 @@ def assign_kinds(teachers: Sequence[Teacher], kinds: Sequence[str]) -> dict[str,
             f"each terrain kind ({', '.join(kinds)}) needs one teacher, and each teacher a kind: write --teacher "
             "KIND=RUN for specialists, and at most one plain RUN for the kinds that remain"
         )
-    return chosen | dict.fromkeys(rest, general[0])
+    return chosen | dict.fromkeys(rest, general[0]) if rest else chosen
 
 
 def keep_teachers(run: Run, teachers: Sequence[Teacher]) -> None:
