@@ -144,7 +144,8 @@ class ObservationManager(TermManager[ObservationTermCfg]):
 
     @property
     def group_obs_dim(self) -> dict[str, tuple[int, ...]]:
-        return {name: tuple(value.shape[1:]) for name, value in self.read().items()}
+        flat = {name: tuple(group.value.shape[1:]) for name, group in self.groups.items()}
+        return flat | {name: (c.cfg.num_frames, c.cfg.height, c.cfg.width) for name, c in self.cameras.items()}
 
     def update(self, mask: Tensor) -> None:
         """Observe the chosen environments, advancing their delays and histories by one step."""

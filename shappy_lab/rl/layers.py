@@ -36,7 +36,7 @@ def update_normalizer(statistics: Any, values: Tensor) -> None:
     """
     if isinstance(statistics, nn.Identity):
         return
-    # The same update as rsl_rl's own, whose `torch.var` down a column takes a CPU ten times as long as these two means.
+    # The same update as rsl_rl's own, whose `torch.var` down a column is slow on a CPU.
     mean = values.mean(dim=0, keepdim=True)
     ranks.average([mean])
     variance, shift = (values - mean).square_().mean(dim=0, keepdim=True), mean - statistics._mean

@@ -48,10 +48,6 @@ class Part(nn.Module):
         self.holds_policy = False
         """While it is set, the update leaves the policy's own weights alone."""
 
-    @property
-    def sources(self) -> list[Source]:
-        return [module for module in self.modules() if isinstance(module, Source)]
-
     def losses(self, batch: Minibatch) -> dict[str, Tensor]:
         """Unweighted, under the names in `weights`."""
         return {}
@@ -68,5 +64,6 @@ class Part(nn.Module):
 
     def after_update(self, observations: Observations) -> None:
         """Take in the rollout's observations."""
-        for source in self.sources:
-            source.update(observations)
+        for module in self.modules():
+            if isinstance(module, Source):
+                module.update(observations)

@@ -66,8 +66,8 @@ class Wiring:
         self.image_group = images[0] if images else None
         self.width = sum(self._shapes[group][0] for group in self.groups)
         terms = manager.groups[self.groups[0]].columns().values()
-        self.num_frames = min(map(len, terms))
-        self.history = torch.cat([ids[: self.num_frames] for ids in terms], dim=1)
+        frames = min(map(len, terms))
+        self.history = torch.cat([ids[:frames] for ids in terms], dim=1)
         """The input's columns for each frame, newest first: (frames, width)."""
 
     def groups_of(self, role: Literal["actor", "critic"]) -> list[str]:

@@ -1,4 +1,4 @@
-"""PIE's parkour task (Luo et al. 2024) on a Unitree A1. `docs/methods.md` lists what the paper leaves open."""
+"""PIE's parkour task (Luo et al. 2024) on a Unitree A1. `docs/perception.md` lists what the paper leaves open."""
 
 from typing import Any
 

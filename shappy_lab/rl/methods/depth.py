@@ -23,7 +23,7 @@ class ConvGruCfg(EncoderCfg):
     rnn_hidden_dim: Width = 96
     latent_dim: Width = 48
     targets: Names = ["heights", "estimates"]
-    """What the latent must reconstruct. This teaches the ConvNet far sooner than the actions alone do."""
+    """What the latent must reconstruct, which gives the ConvNet a target besides the actions."""
     decoder_dims: Widths = [128]
     weight: NonNegative = 1.0
 

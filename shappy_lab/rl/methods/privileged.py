@@ -58,7 +58,7 @@ class CtsCfg(EncoderCfg):
     hidden_dims: Widths = [512, 256]
     latent_dim: Width = 32
     student_every: Annotated[int, Field(ge=2)] = 4
-    """Every so-manieth robot is a student, which spreads the students over all terrain."""
+    """One robot in this many is a student, which spreads the students over all terrain."""
 
     def encoder(self, wiring: Wiring) -> FeedForward:
         history, widths = wiring.frames(), {"latent": self.latent_dim}
