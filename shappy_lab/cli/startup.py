@@ -1,9 +1,21 @@
-"""Keeping wandb unloaded until someone logs to it. rsl_rl imports it on start, which costs every command a second."""
+"""Starting quickly: less garbage collection, and no wandb until someone logs to it."""
 
+import atexit
+import functools
+import gc
 import importlib
 import sys
 import types
 from typing import Any
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+@functools.cache
+def collect_less_garbage() -> None:
+    """Importing and tracing make millions of objects that live on, which Python would search again and again."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 class _Deferred(types.ModuleType):
@@ -14,6 +26,7 @@ class _Deferred(types.ModuleType):
 
 
 def import_rsl_rl_without_wandb() -> None:
+    """rsl_rl imports it on start, which would cost every command a second."""
     if "wandb" not in sys.modules:
         sys.modules["wandb"] = _Deferred("wandb")
         try:
