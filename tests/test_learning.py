@@ -89,7 +89,8 @@ def test_before_an_update_the_stored_rollout_replays_with_its_recorded_probabili
     train(runner, 2)
     storage, ppo = collect(runner), runner.alg
     ppo.rollout.batch.copy_(torch.arange(len(ppo.rollout.batch)))
-    kl, surrogate, *_ = ppo._losses()[1].tolist()
+    with ppo._precision():
+        kl, surrogate, *_ = ppo._losses()[1].tolist()
     assert abs(kl) < 1e-5 and surrogate == pytest.approx(-storage.advantages.mean().item(), abs=1e-4)
 
 

@@ -24,7 +24,6 @@ from shappy_lab.rl.runs import Run, Setup
 from shappy_lab.rl.teachers import Teacher, assign_kinds
 from shappy_lab.rl.trained import TrainedPolicy
 from shappy_lab.sensors import RayCaster
-from shappy_lab.sim.graphs import Replay, fuse, record_cuda_graph
 
 _UNTIMED = 3
 """Iterations that compile and record."""
@@ -67,8 +66,7 @@ class _Sensing:
     def __init__(self, env: ManagerBasedRLEnv) -> None:
         self._sensors = list(env.scene.sensors.values())
         self._scans = [(item, item.data.clearance) for item in self._sensors if isinstance(item, RayCaster)]
-        graphed = env.device.type == "cuda" and env.cfg.sim.graphs
-        self.run = Replay(fuse(self._read) if env.compiled else self._read, record_cuda_graph if graphed else None)
+        self.run = env.replayed(env.fused(self._read))
 
     def _read(self) -> None:
         for sensor in self._sensors:

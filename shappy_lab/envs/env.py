@@ -20,7 +20,7 @@ from shappy_lab.managers.term import blamed_on
 from shappy_lab.scene import InteractiveScene
 from shappy_lab.sim import ranks
 from shappy_lab.sim.devices import choose_backend, choose_device
-from shappy_lab.sim.graphs import Replay, fuse, record_cuda_graph
+from shappy_lab.sim.graphs import Action, F, Replay, fuse, record_cuda_graph
 from shappy_lab.tensors import put
 
 logger = logging.getLogger(__name__)
@@ -108,11 +108,18 @@ class ManagerBasedRLEnv:
         self.load_state_dict(initial)
 
     def _build_stages(self) -> None:
-        on_gpu = self.device.type == "cuda"
         for stage in (self._act, self._settle, self._observe):
-            graphed = on_gpu and self.cfg.sim.graphs and self.capture_check.capturable(stage.__name__)
-            self._stages.append(Replay(fuse(stage) if self.compiled else stage, record_cuda_graph if graphed else None))
+            self._stages.append(self.replayed(self.fused(stage), self.capture_check.capturable(stage.__name__)))
         self._edits_seen, self._cfg_seen = Edits.count, repr(self.cfg)
+
+    def fused(self, method: F) -> F:
+        """A bound method, compiled if this environment's terms are."""
+        return fuse(method) if self.compiled else method
+
+    def replayed(self, action: Action, capturable: bool = True) -> Replay:
+        """An action that is recorded where this environment's steps would be."""
+        graphed = capturable and self.device.type == "cuda" and self.cfg.sim.graphs
+        return Replay(action, record_cuda_graph if graphed else None)
 
     @property
     def unwrapped(self) -> "ManagerBasedRLEnv":

@@ -18,7 +18,6 @@ from shappy_lab.rl.learner import Learner
 from shappy_lab.rl.part import Minibatch, Part
 from shappy_lab.rl.teachers import Teacher
 from shappy_lab.rl.wiring import Observations, Wiring
-from shappy_lab.sim.graphs import fuse
 from shappy_lab.tensors import as_index
 
 
@@ -81,17 +80,17 @@ class Distillation(Learner, algorithms.Distillation):
         faculty = nn.ModuleList(teacher.actor for teacher in teachers)
         super().__init__(self.actor, faculty, storage, gradient_length=1, device=str(env.device))
         self._prepare(cfg.learning_rate)
-        self._decide_fast = fuse(self._decide) if env.compiled else self._decide
+        self._decide_fast = env.fused(self._decide)
 
     def _decide(self, obs: Observations, noise: Tensor, state: State) -> tuple[Tensor, State]:
-        with self._precision():
-            made, state = models.forward(self.actor, obs, state, None, self.method.coach)
+        made, state = models.forward(self.actor, obs, state, None, self.method.coach)
         return made.output + self._noise_std * noise, state
 
     @torch.no_grad()
     def act(self, obs: TensorDict) -> Tensor:
         seen, stored = self._take_in(obs), self.storage.actions[self.storage.step]
-        actions, self._states[0] = self._decide_fast(seen, torch.randn_like(stored), self._states[0])
+        with self._precision():
+            actions, self._states[0] = self._decide_fast(seen, torch.randn_like(stored), self._states[0])
         stored.copy_(actions)
         return actions
 

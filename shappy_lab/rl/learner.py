@@ -20,7 +20,6 @@ from shappy_lab.rl.parts import build_parts
 from shappy_lab.rl.rollout import Film, Rollout
 from shappy_lab.rl.wiring import Observations, Wiring
 from shappy_lab.sim import ranks
-from shappy_lab.sim.graphs import Replay, fuse, record_cuda_graph
 from shappy_lab.sim.memory import require_memory
 
 _ENCODER_GRAD_NORM = 10.0
@@ -96,9 +95,8 @@ class Learner:
 
         self._loss_names = [*self.objective_names, *(name for part in self._parts for name in part.weights)]
         self._loss_sums = torch.zeros(len(self._loss_names), device=env.device)
-        self._losses_fast = fuse(self._losses) if env.compiled else self._losses
-        graphed = env.device.type == "cuda" and env.cfg.sim.graphs and ranks.count() == 1
-        self._descend_fast = Replay(self._descend, record_cuda_graph if graphed else None)
+        self._losses_fast = env.fused(self._losses)
+        self._descend_fast = env.replayed(self._descend, capturable=ranks.count() == 1)
 
     def _build_optimizer(self, critic: MLPModel | None) -> None:
         """A detached encoder and its part are clipped apart, so that neither side's gradient scales the other's."""
@@ -155,9 +153,8 @@ class Learner:
 
     def _take_in_last(self, obs: TensorDict) -> dict[str, Tensor]:
         """Store what the rollout's last step led to. Its annotations are those of that step."""
-        values = self.rollout.values
-        self.rollout.store(-1, {name: obs.get(name, value[-2]) for name, value in values.items()})
-        seen = {name: value[-1].clone() for name, value in values.items()}
+        seen = {name: obs[name] if name in obs else value[-2].clone() for name, value in self.rollout.values.items()}
+        self.rollout.store(-1, seen)
         return seen if self._film is None else seen | {models.SIGHT: self._film.latest()}
 
     def _forget(self, dones: Tensor, rewards: Tensor) -> None:
@@ -195,14 +192,13 @@ class Learner:
 
     def _losses(self) -> tuple[Tensor, Tensor]:
         """The total loss of the current minibatch, and the values for the log."""
-        with self._precision():
-            batch = self._minibatch()
-            total, report = self._objective(batch)
-            for part in self._parts:
-                losses = part.losses(batch)
-                for name, weight in part.weights.items():
-                    total = total + weight * losses[name]
-                    report.append(losses[name])
+        batch = self._minibatch()
+        total, report = self._objective(batch)
+        for part in self._parts:
+            losses = part.losses(batch)
+            for name, weight in part.weights.items():
+                total = total + weight * losses[name]
+                report.append(losses[name])
         return total, torch.stack([value.float() for value in report]).detach()
 
     def _adapt_rate(self, report: Tensor) -> None:
@@ -210,7 +206,8 @@ class Learner:
 
     def _descend(self) -> None:
         self.optimizer.zero_grad(set_to_none=True)
-        total, report = self._losses_fast()
+        with self._precision():
+            total, report = self._losses_fast()
         total.backward()
         ranks.average([report, *(item.grad for items, _ in self._clipped for item in items if item.grad is not None)])
         self._adapt_rate(report)

@@ -16,7 +16,6 @@ from shappy_lab.rl.part import Minibatch, Pass
 from shappy_lab.rl.parts import Symmetry
 from shappy_lab.rl.value_heads import ValueHeads
 from shappy_lab.rl.wiring import Observations, Wiring
-from shappy_lab.sim.graphs import fuse
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 _MAX_LOG_RATIO = 10.0
@@ -48,7 +47,7 @@ class PPO(Learner, algorithms.PPO):
         self._annealed = torch.ones((), device=env.device)
         self._survival = torch.ones_like(storage.advantages)
         """1 − δ of soft terminations. rsl_rl keeps `dones` as bytes, in which a probability would become 0."""
-        self._decide_fast = fuse(self._decide) if env.compiled else self._decide
+        self._decide_fast = env.fused(self._decide)
 
     def _judge(self, obs: Observations, actor: Pass, state: State, dones: Tensor | None) -> tuple[Tensor, State]:
         """All of the critic's outputs, and its next state."""
@@ -59,9 +58,8 @@ class PPO(Learner, algorithms.PPO):
         return models.head(self.critic, inputs)[0], state
 
     def _decide(self, obs: Observations, noise: Tensor, states: list[State]) -> tuple[tuple[Tensor, ...], list[State]]:
-        with self._precision():
-            made, actor_state = models.forward(self.actor, obs, states[0], None, self.method.coach)
-            values, critic_state = self._judge(obs, made, states[1], None)
+        made, actor_state = models.forward(self.actor, obs, states[0], None, self.method.coach)
+        values, critic_state = self._judge(obs, made, states[1], None)
         mean, values = made.output, self.heads.select(values, self.heads.kinds)
         actions = mean + self._log_std.exp() * noise
         return (actions, mean, values, log_prob(actions, mean, self._log_std)), [actor_state, critic_state]
@@ -71,7 +69,8 @@ class PPO(Learner, algorithms.PPO):
         """Sample actions, and store them with the observations that they answer."""
         storage, step, seen = self.storage, self.storage.step, self._take_in(obs)
         noise = torch.randn_like(storage.actions[0])
-        (actions, mean, values, chances), self._states = self._decide_fast(seen, noise, self._states)
+        with self._precision():
+            (actions, mean, values, chances), self._states = self._decide_fast(seen, noise, self._states)
         storage.actions[step], storage.values[step], storage.actions_log_prob[step, :, 0] = actions, values, chances
         storage.distribution_params[0][step], storage.distribution_params[1][step] = mean, self._log_std.exp()
         return actions
@@ -88,8 +87,9 @@ class PPO(Learner, algorithms.PPO):
 
     @torch.no_grad()
     def compute_returns(self, obs: TensorDict) -> None:
-        storage, gamma = self.storage, self.cfg.gamma
-        last = self._decide_fast(self._take_in_last(obs), torch.zeros_like(storage.actions[0]), self._states)[0][2]
+        storage, gamma, seen = self.storage, self.cfg.gamma, self._take_in_last(obs)
+        with self._precision():
+            last = self._decide_fast(seen, torch.zeros_like(storage.actions[0]), self._states)[0][2]
         goes_on = gamma * self._survival * (1.0 - storage.dones.float())
         errors = storage.rewards + goes_on * torch.cat([storage.values[1:], last[None]]) - storage.values
         for step in reversed(range(len(errors) - 1)):

@@ -27,6 +27,8 @@ def fuse(method: F) -> F:
         source.__code__.replace(), source.__globals__, None, source.__defaults__, source.__closure__
     )
     importlib.import_module("torch._dynamo").config.allow_rnn = True  # only their weights are used
+    # Callers enter autocast around the forward pass only. Entered inside, it would keep torch from caching the graph.
+    importlib.import_module("torch._functorch.config").backward_pass_autocast = "off"  # type: ignore[attr-defined]
     return cast(F, torch.compile(types.MethodType(twin, bound.__self__), dynamic=False))
 
 
