@@ -17,6 +17,8 @@ from shappy_lab.managers.termination import TerminationTermCfg
 from shappy_lab.rotations import quat_from_euler_xyz, rotate_xy
 
 _TRACKERS = 128
+_GLIDE_SECONDS = 0.08
+"""Without physics the trackers can take long steps."""
 _LEAST_PROMOTED = 0.5
 _MOVING_SPEED = 0.05
 _RANDOM_RUNS_PER_LEVEL, _RANDOM_SECONDS = 4, 5.0
@@ -78,6 +80,7 @@ def ideal_promotion_rates(env: ManagerBasedRLEnv, rule: CurriculumTermCfg, enoug
     It stops early once every kind has reached `enough`.
     """
     cfg = env.cfg.copy()
+    cfg.decimation = max(cfg.decimation, round(_GLIDE_SECONDS / cfg.sim.dt))
     field = cfg.scene.terrain
     kinds = {name: kind.replace(proportion=1.0) for name, kind in field.kinds().items()}
     finishing = [name for name, finishes in zip(kinds, env.scene.terrain.kind_has_finish, strict=True) if finishes]
