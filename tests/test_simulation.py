@@ -59,7 +59,8 @@ def test_warp_graph_replay_equals_eager_launches_from_the_first_step():
 
 
 @pytest.mark.parametrize("poison", [float("nan"), 1e9])
-def test_a_diverged_world_is_counted_and_reset_and_leaves_the_others_alone(backend, poison):
+def test_a_diverged_world_is_counted_and_reset_and_leaves_the_others_alone(backend, poison, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     finals = []
     for poisoned in (False, True):
         env = make(plain_cfg(3, backend))
@@ -68,6 +69,7 @@ def test_a_diverged_world_is_counted_and_reset_and_leaves_the_others_alone(backe
             env.sim.qvel[1] = poison
             _, reward, terminated, time_outs, _ = run(env, 1)
             assert terminated.tolist() == [False, True, False] and not time_outs.any() and reward[1] == 0
+            assert not list(tmp_path.iterdir()), "the engine left a log file"
             log = env.pop_log()
             assert log["Health/diverged"] == 1 and log["Episode_Termination/diverged"] == 1
             assert all(np.isfinite(list(log.values()))) and not any("non_finite" in key for key in log)

@@ -21,6 +21,13 @@ _FEW_GEOMS = 24
 _LINK_FIELDS = ("xpos", "xquat", "cvel", "subtree_com")
 
 
+def keep_warnings_out_of_files() -> None:
+    """The engine would leave a MUJOCO_LOG.TXT in the working directory whenever a world diverges."""
+    config = mujoco.MjLogConfig.get()
+    config.logto_file = False
+    config.set()
+
+
 class MujocoSimulator(Simulator):
     overflow_settings = ("env.sim.arena_kb",)
     moving: NDArray[np.intp] | None = None
@@ -30,6 +37,7 @@ class MujocoSimulator(Simulator):
         self, model: mujoco.MjModel, cfg: SimulationCfg, num_worlds: int, substeps: int, device: torch.device
     ) -> None:
         super().__init__(model, cfg, num_worlds, substeps, device)
+        keep_warnings_out_of_files()
         if model.ngeom <= _FEW_GEOMS:  # the contacts are the same, and walking the tree costs more than it saves
             model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)
         self._batch = batch = Batch(model, num_worlds, cfg.num_threads or torch.get_num_threads())
