@@ -52,6 +52,12 @@ def test_rmas_convolutions_take_50_frames_to_11_7_and_3():
     assert lengths == [11, 7, 3] and values.shape == (1, 8)
 
 
+@pytest.mark.parametrize(("kernel", "stride", "frames"), [(8, 4, 50), (5, 1, 5), (2, 3, 10)])
+def test_a_windowed_convolution_is_the_plain_one(kernel, stride, frames):
+    layer, values = layers.WindowedConv1d(3, 4, kernel, stride), torch.randn(2, 3, frames)
+    torch.testing.assert_close(layer(values), torch.nn.Conv1d.forward(layer, values))
+
+
 def test_a_mixture_weighs_its_experts_by_the_gate():
     mixture = layers.Mixture(1, [torch.nn.Linear(1, 1), torch.nn.Linear(1, 1)]).requires_grad_(False)
     mixture.gate.bias[:] = T([0, math.log(3)])

@@ -69,6 +69,14 @@ class Transposed(nn.Module):
         return values.transpose(1, 2)
 
 
+class WindowedConv1d(nn.Conv1d):
+    """The same convolution as one matrix product over windows, which compiles to faster code for so few frames."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        windows = values.transpose(1, 2).unfold(1, self.kernel_size[0], self.stride[0]).transpose(2, 3).flatten(2)
+        return nn.functional.linear(windows, self.weight.transpose(1, 2).flatten(1), self.bias).transpose(1, 2)
+
+
 def temporal_convolution(
     frames: int, width: int, channels: int, convolutions: Sequence[tuple[int, int]], outputs: int
 ) -> nn.Sequential:
@@ -82,7 +90,7 @@ def temporal_convolution(
     for kernel, stride in convolutions:
         if length < kernel:
             raise ConfigError(f"a history of {frames} frames is too short for the convolutions {list(convolutions)}")
-        layers += [nn.Conv1d(channels, channels, kernel, stride), nn.ELU()]
+        layers += [WindowedConv1d(channels, channels, kernel, stride), nn.ELU()]
         length = (length - kernel) // stride + 1
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(length * channels, outputs))
 
