@@ -1,5 +1,6 @@
 """The capture check, and replay against eager running."""
 
+import functools
 import logging
 import random
 
@@ -7,8 +8,9 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from helpers import make, plain_cfg, run, task_setup, wiggle
+from helpers import BLIND, make, plain_cfg, run, task_setup, wiggle
 from shappy_lab import mdp
+from shappy_lab.cli.training import build_runner
 from shappy_lab.envs import list_tasks
 from shappy_lab.managers import ManagerTermBase, RewardTermCfg
 from shappy_lab.sim.graphs import Replay
@@ -148,3 +150,18 @@ def test_the_compiled_step_equals_the_eager_one_with_an_uncapturable_term_inside
         rewards.append(torch.stack([torch.cat([step[1][:, None], step[0]["policy"]], dim=1) for step in steps]))
     torch.testing.assert_close(*rewards, atol=1e-4, rtol=1e-4)
     assert rewards[1][4, 0, 0] < 0 < rewards[1][5, 0, 0]
+
+
+def test_training_compiles_each_stage_once_and_whole(monkeypatch):
+    """A break in a graph changes no result, and only costs speed."""
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=backend, fullgraph=True))
+    setup = task_setup(BLIND)
+    setup.env.scene.num_envs, setup.agent.num_steps_per_env = 6, 3
+    build_runner(setup, compile=True).train(None, 2)
+    assert len(graphs) == 5, "three stages of the step, the policy, and the loss"

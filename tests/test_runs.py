@@ -201,7 +201,7 @@ def test_a_stopped_run_resumes(number, tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_checkpoint_whole(moved):
-    with pytest.raises(Exception, match="pickle"):
+    with pytest.raises(Exception, match="local object"):
         write_checkpoint(moved / "model_2.pt", {"actor_state_dict": torch.zeros(1000), "bad": lambda: None})
     assert read_checkpoint(moved / "model_2.pt")["iter"] == 2 and not list(moved.glob(".*partial*"))
 

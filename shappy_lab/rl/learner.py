@@ -87,7 +87,8 @@ class Learner:
         self.rollout = Rollout(
             flat | self._annotations(example), storage.dones[..., 0], cfg.num_mini_batches, recurrent
         )
-        self._forget(torch.ones_like(env.reward_buf), env.reward_buf * 0)
+        with torch.inference_mode():  # as in a rollout: another kind of tensor would be compiled for again
+            self._forget(torch.ones_like(env.reward_buf), env.reward_buf * 0)
         self._film, self._image_group = None, models.image_group(actor)
         if self._image_group is not None:
             camera = env.observation_manager.cameras[self._image_group]
@@ -132,7 +133,7 @@ class Learner:
 
     def _annotations(self, observations: Observations) -> dict[str, Tensor]:
         with torch.no_grad(), self._precision():
-            return {name: value for part in self._parts for name, value in part.annotate(observations).items()}
+            return {name: value.clone() for part in self._parts for name, value in part.annotate(observations).items()}
 
     def _take_in(self, obs: TensorDict) -> dict[str, Tensor]:
         """Store a step's observations, and return what the networks read."""

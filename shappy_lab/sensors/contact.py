@@ -88,6 +88,7 @@ class ContactSensor(Sensor):
         self.link_ids = list(geoms)
         self.body_names = [layout.body_names[link] for link in geoms]
         self.data = ContactSensorData(scene.sim, len(geoms))
+        self._buffers = list(vars(self.data).values())  # torch 2.11 cannot trace `vars`
         flat = [geom for group in geoms.values() for geom in group]
         start = int(model.sensor(f"{name}/{flat[0]}").adr[0])
         self._columns = slice(start, start + 3 * len(flat))
@@ -118,5 +119,5 @@ class ContactSensor(Sensor):
         data.in_contact.copy_(touching)
 
     def reset(self, mask: Tensor) -> None:
-        for buffer in vars(self.data).values():
+        for buffer in self._buffers:
             put(buffer, mask, False)
