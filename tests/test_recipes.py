@@ -55,6 +55,13 @@ def test_waypoints_reward_progress_toward_them_and_advance_after_a_dwell():
     assert env.reward_manager.terms["speed"]() == 0
 
 
+def test_a_robot_at_a_tracks_last_waypoint_has_crossed_it():
+    track = task_setup("Shappy-Parkour-Blind-v0").env.scene.terrain.sub_terrains["step"]
+    env, _ = commanded(mdp.WaypointCommandCfg(), {}, TerrainGeneratorCfg({"track": track}))
+    place(env, (env.scene.terrain.tiles[0].waypoints[-1][0] - mdp.WaypointCommandCfg().radius, 0.0, 0.16))
+    assert env.scene.terrain.crossed(env.scene.robot.data.foot_pos_w)
+
+
 def test_a_goal_pays_only_for_the_final_position_and_its_time_out_is_not_bootstrapped():
     rewards = {"final": RewardTermCfg(mdp.final_position, IT, 1.0)}
     env, term = commanded(

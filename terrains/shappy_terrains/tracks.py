@@ -61,7 +61,7 @@ class ParkourTrackCfg(SubTerrainCfg):
             waypoints.append(((start + x) / 2, 0.0))
         finish = x + self.run_out
         boxes.append(Box.spanning((ground_from, finish + self.lane_width), side, (floor - DEPTH, 0.0), ground=True))
-        waypoints.append((finish + 2 * self.run_out, 0.0))
+        waypoints.append((finish + self.lane_width / 2, 0.0))  # a robot that stops here has its back feet across
         return Tile(
             boxes, floor, self.approach, finish, self.lane_width, rise, hole_below=floor / 2, waypoints=waypoints
         )
