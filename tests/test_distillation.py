@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import onnx
 import pytest
 import torch
@@ -163,5 +164,5 @@ def test_a_perceptive_student_trains_evaluates_and_exports(task, tmp_path, capsy
     for blank in (False, True):
         rig = rig_for_policy(policy, PROTOCOLS["standard"], blank)
         rig.batch_size = 2
-        rig.start(Tile(), Draws.of(0, range(2), 1.0))
+        rig.start([Tile()], np.zeros(2, int), Draws.of(0, range(2), 1.0))
         assert (rig._env.get_observations()["depth"] == 0.5).all() == blank

@@ -92,6 +92,22 @@ def test_trial_k_is_the_same_whatever_the_trial_count(pretrained, rig_of):
         )
 
 
+def test_robots_of_one_batch_each_get_their_own_tile_and_time(pretrained):
+    class Mixed(get_course("stairs")):
+        variants = 3
+
+        def tile(self, case, variant):
+            return super().tile(Case((0.02, 0.2, 0.03)[variant], case.tread, case.speed), 0)
+
+        def time_limit(self, case, tile):
+            return {0.02: 6.0, 0.2: 3.0, 0.03: 0.2}[tile.rise]
+
+    for rig in (EnvRig(pretrained, STANDARD), rig_for_policy(pretrained, STANDARD)):
+        trials = run_trials(rig, Mixed(rig.layout), Case(0.02, 0.08, 0.5), STANDARD, 4, 0)
+        assert [OUTCOMES[trial.outcome] == "crossed" for trial in trials] == [True, False, False, True]
+        assert trials[2].seconds == pytest.approx(0.2)
+
+
 def test_both_simulators_agree_on_a_policy_that_either_can_run(pretrained):
     plain, own = (
         row_of(rig, STRICT, 0.06, 50) for rig in (rig_for_policy(pretrained, STRICT), EnvRig(pretrained, STRICT))
@@ -114,14 +130,14 @@ def test_a_privileged_policy_is_judged_in_the_training_simulator_and_says_so():
 class ScriptedRig:
     """Robots that glide along given paths, to test the judge."""
 
-    simulator, batch_size, period, fade_seconds = "a script", 100, 0.02, 0.02
+    simulator, batch_size, mixes_tiles, period, fade_seconds = "a script", 100, True, 0.02, 0.02
     # Final x and y of the torso, and final pitch.
     ends = np.array([(2.0, 0, 0), (0.5, 0, 1.3), (0.3, 0, 0), (0.4, 0, 0), (1.0, 0.35, 0), (1.65, 0, 0), (1.0, 0, 0.8)])
 
     def __init__(self, layout):
         self.layout = layout
 
-    def start(self, tile, draws):
+    def start(self, tiles, variants, draws):
         self.ticks = 0
 
     def step(self, ids, command, fade, kick):

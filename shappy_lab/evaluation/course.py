@@ -142,7 +142,7 @@ class Draws:
         times = np.interp(shares[:, 1:, 0], (0, 1), _KICK_INTERVAL).cumsum(axis=1)
         return Draws(0.05 * offset, 0.1 * yaw, 1.0 + 0.4 * friction, times, 2 * shares[:, 1:, 1:] - 1)
 
-    def start_poses(self, height: float) -> Floats:
+    def start_poses(self, height: Floats | float) -> Floats:
         """Position and quaternion of each torso: (trials, 7)."""
         zero = np.zeros_like(self.yaw)
         return np.stack([zero, self.offset, zero + height, np.cos(self.yaw / 2), zero, zero, np.sin(self.yaw / 2)], 1)

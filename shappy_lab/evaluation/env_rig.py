@@ -29,15 +29,15 @@ class EnvRig:
     simulator = "the training simulator"
     batch_size = 50
     """Always this many worlds, so that a trial is the same however many there are."""
-    fade_seconds = 1.0
+    fade_seconds, mixes_tiles = 1.0, True
 
     def __init__(self, policy: TrainedPolicy, protocol: Protocol, blank_camera: bool = False) -> None:
         self._policy, self._protocol, self._blank_camera = policy, protocol, blank_camera
         self.layout, self.period = policy.env.scene.robot.layout, policy.env.step_dt
-        self._tile: Tile | None = None
+        self._tiles: list[Tile] | None = None
         self._env: ManagerBasedRLEnv
 
-    def _cfg(self, tile: Tile) -> ManagerBasedRLEnvCfg:
+    def _cfg(self, tiles: list[Tile]) -> ManagerBasedRLEnvCfg:
         """The run's config with the course's ground, and without noise, delay or randomisation."""
         cfg, protocol = self._policy.env.cfg.copy(), self._protocol
         cfg.sim = protocol.simulation()
@@ -45,7 +45,8 @@ class EnvRig:
         cfg.sim.dt = self.period / cfg.decimation
         cfg.rewards = cfg.constraints = cfg.terminations = cfg.events = cfg.curriculum = None
         cfg.scene.num_envs, cfg.scene.robot = self.batch_size, protocol.robot(cfg.scene.robot)
-        cfg.scene.terrain = protocol.terrain().replace(sub_terrains={"course": GivenTileCfg(tile=tile)})
+        kinds = {"course": GivenTileCfg(tiles=tiles)}
+        cfg.scene.terrain = protocol.terrain().replace(sub_terrains=kinds, num_rows=len(tiles))
         cfg.scene.course_feet = ContactSensorCfg(body_names=[re.escape(name) for name in self.layout.foot_names])
         for action in children(cfg.actions).values():
             if isinstance(action, mdp.JointPositionActionCfg):
@@ -79,18 +80,20 @@ class EnvRig:
         sim.moving = ids
         sim.qpos[np.setdiff1d(np.arange(self.batch_size), ids), 2] = _OUT_OF_SIGHT
 
-    def start(self, tile: Tile, draws: Draws) -> None:
+    def start(self, tiles: list[Tile], variants: Ids, draws: Draws) -> None:
         with torch.random.fork_rng():
-            if tile is not self._tile:
-                self._tile, self._env = tile, ManagerBasedRLEnv(self._cfg(tile))
+            if tiles is not self._tiles:
+                self._tiles, self._env = tiles, ManagerBasedRLEnv(self._cfg(tiles))
             env, everyone = self._env, torch.ones(self.batch_size, dtype=torch.bool)
             env.command_manager.course_velocity = torch.zeros(self.batch_size, 3)
             self._move_only(np.arange(len(draws.yaw)))
             for camera in env.observation_manager.cameras.values():
                 camera.covered = self._blank_camera
+            env.scene.terrain.terrain_levels.copy_(self._padded(variants.astype(float)))
             env.reset(seed=0)
             env.sim.field("geom_friction")[:, env.scene.terrain.geoms, 0] = self._padded(draws.friction)[:, None]
-            poses = draws.start_poses(spawn_height(tile) + self.layout.default_root_pos[2])
+            ground = np.array([spawn_height(tile) for tile in tiles])[variants]
+            poses = draws.start_poses(ground + self.layout.default_root_pos[2])
             env.scene.robot.write_root_pose_to_sim(self._padded(poses), everyone)
             for _ in range(round(_IDLE_SECONDS / self.period)):
                 env.step(torch.zeros(self.batch_size, env.num_actions))

@@ -17,7 +17,7 @@ from shappy_lab.sensors.contact import add_ground_force_sensor
 
 class PlainRig:
     simulator = "plain MuJoCo, exported policy under the controller replica"
-    batch_size = 1024
+    batch_size, mixes_tiles = 1024, False
 
     def __init__(self, replica: Replica, robot: ArticulationCfg, protocol: Protocol) -> None:
         self._replica, self._robot, self._protocol = replica, protocol.robot(robot), protocol
@@ -37,7 +37,8 @@ class PlainRig:
         self._batch.expand("actuator_gainprm")[..., 0] = stiffness
         self._batch.expand("actuator_biasprm")[..., 1:3] = -stiffness, -damping
 
-    def start(self, tile: Tile, draws: Draws) -> None:
+    def start(self, tiles: list[Tile], variants: Ids, draws: Draws) -> None:
+        tile = tiles[variants[0]]
         model, replica, count = self._build(tile), self._replica, len(draws.yaw)
         self._batch = batch = Batch(model, count, torch.get_num_threads())
         self._geom_pos = batch.bind("geom_xpos")

@@ -36,12 +36,14 @@ class Rig(Protocol):
     simulator: str
     """For the report: which simulation judged the policy."""
     batch_size: int
+    mixes_tiles: bool
+    """Whether the robots of one batch can be on different tiles."""
     layout: RobotLayout
     period: float
     fade_seconds: float
 
-    def start(self, tile: Tile, draws: Draws) -> None:
-        """Stand one robot for each trial on `tile`, with its policy ready for the first tick."""
+    def start(self, tiles: list[Tile], variants: Ids, draws: Draws) -> None:
+        """Stand one robot for each trial on its variant of `tiles`, with its policy ready for the first tick."""
 
     def step(self, ids: Ids, command: Floats, fade: float, kick: Floats) -> Reading:
         """Add `kick` to the planar velocity of the robots `ids`, and run them for one control step."""

@@ -45,10 +45,13 @@ class Trial:
 class _Recorder:
     """Judges a batch of robots as they go."""
 
-    def __init__(self, rig: Rig, tile: Tile, standing: Reading, ticks: int) -> None:
-        self._rig, self._tile, (count, feet, _) = rig, tile, standing.feet.shape
+    def __init__(self, rig: Rig, tiles: list[Tile], standing: Reading, ticks: int) -> None:
+        """`tiles` has one for each robot."""
+        self._rig, (count, feet, _) = rig, standing.feet.shape
         self._front = rig.layout.default_link_pos[rig.layout.foot_ids, 0].argsort()[-2:]
-        self._pit = max(tile.hole_below, -rig.layout.stance_length) if tile.hole_below > -math.inf else -math.inf
+        bounds = np.array([(tile.start, tile.finish, tile.lane_width / 2, tile.hole_below) for tile in tiles])
+        self._start, self._finish, self._half_lane, holes = bounds.T
+        self._pit = np.where(holes > -math.inf, np.maximum(holes, -rig.layout.stance_length), holes)
         self.outcome, self._ticks = np.full(count, _RUNNING), np.zeros(count, dtype=int)
         self._squares, self._velocity = np.zeros((count, standing.torque.shape[-1])), np.zeros((count, 3))
         self._at_limit, self._downward, self._force, self._settled = np.zeros((4, count))
@@ -73,17 +76,16 @@ class _Recorder:
             self._velocity[ids] += np.stack([level.real, level.imag, mean[:, 5]], axis=1)
             self._settled[ids] += 1
 
-        tile = self._tile
-        self._past_first[ids] |= front[..., 0].min(axis=1) > tile.start
+        self._past_first[ids] |= front[..., 0].min(axis=1) > self._start[ids]
         self._lying[ids] = np.maximum(gravity[:, 0], np.abs(gravity[:, 1])) > math.sin(_LYING_TILT)
-        fell = ~(-gravity[:, 2] >= math.cos(_FALLEN_TILT)) | (now.pose[:, 2] < self._pit)
-        left = np.abs(now.feet[..., 1]).max(axis=1) > tile.lane_width / 2
-        crossed = now.feet[..., 0].min(axis=1) > tile.finish
+        fell = ~(-gravity[:, 2] >= math.cos(_FALLEN_TILT)) | (now.pose[:, 2] < self._pit[ids])
+        left = np.abs(now.feet[..., 1]).max(axis=1) > self._half_lane[ids]
+        crossed = now.feet[..., 0].min(axis=1) > self._finish[ids]
         self.outcome[ids] = np.select([fell, left, crossed], [FELL, LEFT_LANE, CROSSED], _RUNNING)
 
     def finish(self) -> list[Trial]:
         """Judge those whose time ran out, and return all trials."""
-        upright = np.where(self._past_first, STALLED_ON, STALLED_BEFORE) if self._tile.finish < math.inf else CROSSED
+        upright = np.select([self._finish == math.inf, self._past_first], [CROSSED, STALLED_ON], STALLED_BEFORE)
         outcomes = np.where(self.outcome == _RUNNING, np.where(self._lying, FELL, upright), self.outcome)
         return [
             Trial(
@@ -101,20 +103,25 @@ class _Recorder:
         ]
 
 
-def _run_batch(rig: Rig, course: Course, case: Case, tile: Tile, draws: Draws, kick_speed: float) -> list[Trial]:
-    ids = np.arange(len(draws.yaw))
-    rig.start(tile, draws)
-    fade_ticks, ticks = round(rig.fade_seconds / rig.period), round(course.time_limit(case, tile) / rig.period)
+def _run_batch(
+    rig: Rig, course: Course, case: Case, tiles: list[Tile], numbers: range, seed: int, kick_speed: float
+) -> list[Trial]:
+    ids, variants = np.arange(len(numbers)), np.array(numbers) % len(tiles)
+    seconds = np.array([course.time_limit(case, tile) for tile in tiles])[variants]
+    draws, limits = Draws.of(seed, numbers, seconds.max()), np.round(seconds / rig.period).astype(int)
+    rig.start(tiles, variants, draws)
+    fade_ticks, ticks = round(rig.fade_seconds / rig.period), limits.max()
     for tick in range(fade_ticks):
         now = rig.step(ids, np.zeros((len(ids), 3)), tick / fade_ticks, np.zeros((len(ids), 2)))
-    recorder, position, heading = _Recorder(rig, tile, now, ticks), now.pose[:, :3], attitude(now.pose)[0]
+    recorder = _Recorder(rig, [tiles[variant] for variant in variants], now, ticks)
+    position, heading = now.pose[:, :3], attitude(now.pose)[0]
     kick_ticks = np.round(draws.kick_times / rig.period)
     for tick in range(ticks):
         kick = kick_speed * (draws.kicks[ids] * (kick_ticks[ids] == tick)[..., None]).sum(axis=1)
         now = rig.step(ids, course.command(case, position, heading), 1.0, kick)
         heading, gravity = attitude(now.pose)
         recorder.add(ids, tick, now, heading, gravity)
-        running = recorder.outcome[ids] == _RUNNING
+        running = (recorder.outcome[ids] == _RUNNING) & (tick + 1 < limits[ids])
         ids, position, heading = ids[running], now.pose[running, :3], heading[running]
         if not len(ids):
             break
@@ -123,12 +130,14 @@ def _run_batch(rig: Rig, course: Course, case: Case, tile: Tile, draws: Draws, k
 
 def run_trials(rig: Rig, course: Course, case: Case, protocol: Protocol, count: int, seed: int) -> list[Trial]:
     trials: dict[int, Trial] = {}
-    for variant in range(min(course.variants, count)):
-        tile, numbers = course.tile(case, variant), range(variant, count, course.variants)
+    tiles = [course.tile(case, variant) for variant in range(course.variants)]
+    stride = 1 if rig.mixes_tiles else len(tiles)
+    for numbers in (range(start, count, stride) for start in range(stride)):
         for first in range(0, len(numbers), rig.batch_size):
             batch = numbers[first : first + rig.batch_size]
-            draws = Draws.of(seed, batch, course.time_limit(case, tile))
-            trials.update(zip(batch, _run_batch(rig, course, case, tile, draws, protocol.kick_speed), strict=True))
+            trials.update(
+                zip(batch, _run_batch(rig, course, case, tiles, batch, seed, protocol.kick_speed), strict=True)
+            )
     return [trials[number] for number in range(count)]
 
 

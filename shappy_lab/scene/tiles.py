@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -80,13 +80,12 @@ class FlatTerrainCfg(SubTerrainCfg):
 
 @configclass
 class GivenTileCfg(SubTerrainCfg):
-    """A tile that exists already, for a course or a viewer. A config that holds one cannot be saved."""
+    """Tiles that exist already, one for each row, for a course or a viewer. A config with them cannot be saved."""
 
-    tile: object = None
+    tiles: Any = None
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
-        assert isinstance(self.tile, Tile)
-        return self.tile
+        return self.tiles[round(difficulty * (len(self.tiles) - 1))]
 
 
 @configclass

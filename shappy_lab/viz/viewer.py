@@ -117,7 +117,7 @@ class Viewer:
         else:
             tile = field.build_tile(field.kinds()[kind], min(level, field.num_rows - 1), np.random.default_rng())
         cfg.scene.terrain = field.replace(
-            sub_terrains={"shown": GivenTileCfg(tile=tile)}, num_rows=1, num_cols=1, scale=1.0
+            sub_terrains={"shown": GivenTileCfg(tiles=[tile])}, num_rows=1, num_cols=1, scale=1.0
         )
         self.env = ManagerBasedRLEnv(cfg)
         self._reset()
