@@ -84,7 +84,7 @@ def test_stages_open_only_on_success_at_the_top_one_and_are_drawn_evenly():
 def test_learning_progress_favours_the_level_whose_return_is_rising():
     weights = learning_progress_weights(torch.tensor([[1.0, 0, -1]]), 0.0, 1.0)
     assert weights[0].tolist() == pytest.approx([0.6652, 0.2447, 0.0900], abs=1e-4)
-    cfg = scripted(mdp.terrain_levels_by_learning_progress, 400, STAIRS, stage_steps=4)
+    cfg = scripted(mdp.terrain_levels_by_learning_progress, 400, STAIRS, stage_steps=4, open_above=None)
     cfg.rewards = {
         "rising": RewardTermCfg(lambda env: (env.scene.terrain.tile_levels == 6) * env.total_steps / 400, {}, 50.0)
     }
@@ -95,6 +95,14 @@ def test_learning_progress_favours_the_level_whose_return_is_rising():
         env.scene.terrain.terrain_levels.bincount().argmax() == 6
         and 0.01 < term.weights.min() < term.weights.max() > 0.6
     )
+
+
+def test_learning_progress_opens_one_level_beyond_those_that_are_passed():
+    env, _ = start(scripted(mdp.terrain_levels_by_learning_progress, 400, STAIRS, stage_steps=4))
+    terrain = env.scene.terrain
+    for _ in range(12):
+        end_episodes(env, 9.0 * (terrain.tile_levels < 3))
+    assert terrain.terrain_levels.unique().tolist() == [0, 1, 2, 3]
 
 
 def test_particles_gather_where_the_robot_is_partly_successful():

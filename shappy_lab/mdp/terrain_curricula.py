@@ -66,6 +66,10 @@ class TerrainCurriculum(ManagerTermBase):
         self.passes.copy_(self.passes * kept + passed)
         self.attempts.copy_(self.attempts * kept + tried)
 
+    def open_levels(self, open_above: float) -> Tensor:
+        """(kinds, levels). Every level up to the one after the highest that is passed more often than `open_above`."""
+        return self._levels <= torch.where(self.pass_rate > open_above, self._levels, -1).amax(dim=1, keepdim=True) + 1
+
     def draw_levels(self, mask: Tensor, weights: Tensor) -> Log:
         """Give the masked environments levels drawn by `weights` (kinds, levels)."""
         put(self._terrain.terrain_levels, mask, draw_categories(weights[self._terrain.terrain_types]))
@@ -105,9 +109,8 @@ class terrain_levels_by_pass_rate(TerrainCurriculum):
     ) -> Log:
         self.record(memory)
         rate = self.pass_rate
-        highest = torch.where(rate > open_above, self._levels, -1).amax(dim=1, keepdim=True)
         weights = floor + 4 * rate * (1 - rate) + frontier * (rate < open_above)
-        return self.draw_levels(mask, (self._levels <= highest + 1) * weights)
+        return self.draw_levels(mask, self.open_levels(open_above) * weights)
 
 
 class terrain_levels_vel(TerrainCurriculum):
@@ -193,7 +196,11 @@ def learning_progress_weights(
 
 
 class terrain_levels_by_learning_progress(TerrainCurriculum):
-    """Favour the levels whose mean return rose most between the last two stages of `stage_steps` control steps."""
+    """Favour the levels whose mean return rose most between the last two stages of `stage_steps` control steps.
+
+    Levels open as in `terrain_levels_by_pass_rate`, and one that has not been played in both stages weighs as much as
+    the best. `open_above=None` opens all at once, as published; on stairs a robot then learns to refuse them.
+    """
 
     checkpointed = (*TerrainCurriculum.checkpointed, "sums", "previous", "weights", "clock")
     pooled = (*TerrainCurriculum.pooled, "sums")
@@ -205,18 +212,25 @@ class terrain_levels_by_learning_progress(TerrainCurriculum):
         self.weights, self.clock = torch.ones_like(self.passes), torch.zeros((), device=env.device)
 
     def __call__(
-        self, env: ManagerBasedRLEnv, mask: Tensor, stage_steps: Count = 1200, uniform_share: Fraction = 0.1
+        self,
+        env: ManagerBasedRLEnv,
+        mask: Tensor,
+        stage_steps: Count = 1200,
+        uniform_share: Fraction = 0.1,
+        open_above: Fraction | None = 0.5,
     ) -> Log:
         self.record()
         self.sums += torch.stack(self.tally(self.ended, env.reward_manager.episode_return))
         self.clock += 1
         due, visited = self.clock >= stage_steps, (self.sums[1] > 0) & (self.previous[1] > 0)
         progress = torch.where(visited, self.sums[0] / self.sums[1] - self.previous[0] / self.previous[1], 0.0)
-        self.weights.copy_(torch.where(due, learning_progress_weights(progress, uniform_share), self.weights))
+        weights = learning_progress_weights(progress, uniform_share)
+        weights = torch.where(visited, weights, weights.amax(dim=1, keepdim=True))
+        self.weights.copy_(torch.where(due, weights, self.weights))
         self.previous.copy_(torch.where(due, self.sums, self.previous))
         self.sums *= ~due
         self.clock *= ~due
-        return self.draw_levels(mask, self.weights)
+        return self.draw_levels(mask, self.weights * (open_above is None or self.open_levels(open_above)))
 
 
 class penetrable_obstacles(TerrainCurriculum):
