@@ -1,3 +1,5 @@
+import os
+
 import pytest
 import torch
 
@@ -6,6 +8,7 @@ from helpers import cli
 
 # The tests' batches are too small to share out, and one thread keeps them steady on a busy machine.
 torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"  # for the processes that they start
 
 
 @pytest.fixture(params=["mujoco", "warp"])

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from shappy_lab.cli.arguments import reclaim_overrides
-from shappy_lab.cli.startup import collect_less_garbage, import_rsl_rl_without_wandb
+from shappy_lab.cli.startup import collect_less_garbage, import_rsl_rl_without_wandb, spin_briefly
 from shappy_lab.errors import ShappyError
 
 # A command's module imports the simulator and the learner only inside `run`, so that `--help` answers at once.
@@ -16,6 +16,7 @@ COMMANDS = ("list_envs", "train", "play", "evaluate", "export", "compare", "benc
 
 def load_tasks(task_files: Sequence[str], learns: bool = True) -> None:
     collect_less_garbage()
+    spin_briefly()
     from shappy_lab.envs.registry import load_task_file, load_task_packages
 
     if learns:
