@@ -34,11 +34,12 @@ def test_the_python_examples_run(tmp_path):
     home = f'<keyframe><key name="home" qpos="0 0 0.27 1 0 0 0 {"0 0.9 -1.8 " * 4}"/></keyframe></mujoco>'
     (tmp_path / "unitree_go2" / "scene.xml").write_text(model.replace("</mujoco>", home))
     examples = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
+    examples += [file.read_text() for file in (ROOT / "examples").glob("*.py")]
     files = [tmp_path / f"example{number}.py" for number in range(len(examples))]
     for file, code in zip(files, examples, strict=True):
         file.write_text(code)
     output = subprocess.check_output([sys.executable, "-c", BUILD_NEW_TASKS, *files], cwd=tmp_path, text=True)
-    assert output.count("built ") == sum("@register_task" in code for code in examples) >= 3
+    assert output.count("built ") == sum(code.count("@register_task") for code in examples) >= 8
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
