@@ -127,6 +127,11 @@ def test_a_privileged_policy_is_judged_in_the_training_simulator_and_says_so():
     assert isinstance(rig, EnvRig) and "training simulator, because the actor reads" in rig.simulator
 
 
+def test_the_gentle_policy_climbs_eight_centimetres_within_the_descent_and_torque_limits():
+    row = row_of(rig_for_policy(TrainedPolicy.load("pretrained", "Shappy-Stairs-Gentle-v0"), STRICT), STRICT, 0.08, 30)
+    assert row["crossed"] >= 27 and row["peak_downward_speed"] <= 0.8 and row["hottest_joint_rms_torque"] <= 1.0
+
+
 class ScriptedRig:
     """Robots that glide along given paths, to test the judge."""
 

@@ -84,10 +84,14 @@ def test_list_envs_shows_each_task_with_its_agents(capsys):
 def test_every_task_trains_into_a_default_folder_and_plays(task, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     runs, options = 1 + (task == BLIND), ["--max_iterations", 2, "--run_name", "try", "env.scene.terrain.num_rows=2"]
-    is_student = get_task(task).agent_cfg().distillation is not None
-    teacher = ["--num_envs", 12, "--teacher", get_task(BLIND).pretrained] if is_student else []
+    agent, source = get_task(task).agent_cfg(), []
+    if agent.distillation is not None:
+        source = ["--num_envs", 12, "--teacher", get_task(BLIND).pretrained]
+    if agent.algorithm.anchor is not None:
+        assert cli("train", "--task", task) == 1, "from scratch it would learn to refuse the stairs"
+        source = ["--init", get_task(BLIND).pretrained]
     for _ in range(runs):
-        assert cli("train", "--task", task, *options, *QUICK, *teacher) == 0
+        assert cli("train", "--task", task, *options, *QUICK, *source) == 0
     folders = sorted(tmp_path.glob("logs/rsl_rl/*/*_try*"))
     assert len(folders) == runs and all((folder / "model_1.pt").is_file() for folder in folders)
     assert cli("play", "--checkpoint", folders[0], "--seconds", 0.1) == 0

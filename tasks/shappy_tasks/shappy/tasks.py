@@ -18,7 +18,7 @@ from shappy_terrains import FlatTerrainCfg, StairFlightCfg
 
 T = TypeVar("T")
 
-_PRETRAINED = Path(__file__).parent.parent / "pretrained"
+PRETRAINED = Path(__file__).parent.parent / "pretrained"
 _TORSO = SceneEntityCfg("robot", body_names="base_link")
 _FLIGHT = StairFlightCfg(
     step_height_range=(0.01, 0.11), num_steps_range=(4, 6), approach_range=(0.25, 0.55), landing_range=(0.3, 0.5)
@@ -139,7 +139,7 @@ def only(terms: T, *names: str) -> T:
     return terms
 
 
-@register_task("Shappy-Stairs-Blind-v0", agent=StairsPpoCfg, pretrained=_PRETRAINED / "Shappy-Stairs-Blind-v0")
+@register_task("Shappy-Stairs-Blind-v0", agent=StairsPpoCfg, pretrained=PRETRAINED / "Shappy-Stairs-Blind-v0")
 @configclass
 class BlindStairsCfg(ManagerBasedRLEnvCfg):
     """Shappy climbs stairs, and walks in any direction, with only the real robot's senses."""

@@ -1,18 +1,18 @@
-"""Shappy under other published recipes: mixed terrain, constraints in place of penalties, and position goals."""
+"""Shappy under other published recipes: mixed terrain, Constraints as Terminations, and position goals."""
 
 import math
 
 from shappy_lab import mdp
-from shappy_lab.config import configclass, per_device
+from shappy_lab.config import apply_override, configclass, per_device
 from shappy_lab.envs import register_task
 from shappy_lab.managers import ConstraintTermCfg as Constraint
 from shappy_lab.managers import RewardTermCfg as RewTerm
 from shappy_lab.managers import SceneEntityCfg
-from shappy_lab.rl import CourseEvaluationCfg
+from shappy_lab.rl import AnchorCfg, AnnealingCfg, CourseEvaluationCfg
 from shappy_lab.sensors import GridPatternCfg, RayCasterCfg
 from shappy_tasks.shappy.agents import StairsPpoCfg
 from shappy_tasks.shappy.observations import FEET, NOT_FEET
-from shappy_tasks.shappy.tasks import BlindStairsCfg, only
+from shappy_tasks.shappy.tasks import PRETRAINED, BlindStairsCfg, only
 from shappy_terrains import FlatTerrainCfg, isaac_lab_mix
 
 _SHAPPY_SCALE = 0.41
@@ -81,6 +81,34 @@ class CatStairsCfg(BlindStairsCfg):
         super().__post_init__()
         only(self.rewards, "track_lin_vel_xy_exp", "track_ang_vel_z_exp", "progress", "turning_progress", "trot")
         only(self.curriculum, "terrain_levels", "patience")
+
+
+@configclass
+class GentlePpoCfg(StairsPpoCfg):
+    experiment_name = "shappy_stairs_gentle"
+    max_iterations = per_device(cpu=600, cuda=280)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.algorithm.anchor, self.algorithm.learning_rate = AnchorCfg(), 1e-4
+        self.algorithm.annealing = AnnealingCfg(steps=per_device(cpu=(1e6, 5e6), cuda=(10e6, 50e6)))
+
+
+@register_task("Shappy-Stairs-Gentle-v0", agent=GentlePpoCfg, pretrained=PRETRAINED / "Shappy-Stairs-Gentle-v0")
+@configclass
+class GentleStairsCfg(BlindStairsCfg):
+    """With --init, a trained blind climber learns to drop more slowly, under a constraint."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for term in vars(self.curriculum).values():  # start where the blind task's schedules end
+            if term.func is mdp.schedule:
+                apply_override({"env": self}, f"env.{term.params['target']}={term.params['end']}")
+        only(self.curriculum, "terrain_levels")
+        descent = Constraint(mdp.descent_speed_limit, {"limit": 0.6}, 0.7, per_device(cpu=2e6, cuda=20e6))
+        self.constraints = {"descent_speed": descent}
+        # A constraint floors the reward at 0, which must hide neither the penalties nor a failure.
+        self.rewards.alive.weight, self.rewards.failure.after_floor = 2.0, True
 
 
 @configclass
