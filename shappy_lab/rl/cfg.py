@@ -221,6 +221,8 @@ class RslRlOnPolicyRunnerCfg(Cfg):
     def check(self) -> None:
         if not (self.obs_groups.get("actor") and self.obs_groups.get("critic")):
             raise ConfigError("obs_groups needs at least one group each for 'actor' and 'critic'")
+        if self.algorithm.symmetry is not None and (self.actor.rnn_type or self.critic.rnn_type):
+            raise ConfigError("symmetry cannot reflect a recurrent state; set agent.algorithm.symmetry=None")
         if self.critic.encoder is not None or self.critic.experts is not None:
             raise ConfigError("only the actor takes an encoder or experts")
         if self.distillation is not None and self.algorithm.anchor is not None:

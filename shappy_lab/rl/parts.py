@@ -75,7 +75,7 @@ def build_parts(wiring: Wiring, actor: MLPModel) -> nn.ModuleDict:
             parts["encoder"] = part = model.encoder.part(wiring, actor.encoder)
         privileged = part.coaching_groups
     if cfg.symmetry is not None:
-        if actor.is_recurrent or wiring.agent.critic.rnn_type:
+        if actor.is_recurrent:
             raise ConfigError("symmetry cannot reflect a recurrent state; set agent.algorithm.symmetry=None")
         parts["symmetry"] = Symmetry(cfg.symmetry, wiring, privileged)
     if model.experts is not None and not model.experts.matched_mlp:
