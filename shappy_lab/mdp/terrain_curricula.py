@@ -66,9 +66,13 @@ class TerrainCurriculum(ManagerTermBase):
         self.passes.copy_(self.passes * kept + passed)
         self.attempts.copy_(self.attempts * kept + tried)
 
+    def highest_level(self, chosen: Tensor) -> Tensor:
+        """Of each kind, the highest level that is set in `chosen` (kinds, levels), or −1."""
+        return torch.where(chosen, self._levels, -1).amax(dim=1)
+
     def open_levels(self, open_above: float) -> Tensor:
         """(kinds, levels). Every level up to the one after the highest that is passed more often than `open_above`."""
-        return self._levels <= torch.where(self.pass_rate > open_above, self._levels, -1).amax(dim=1, keepdim=True) + 1
+        return self._levels <= self.highest_level(self.pass_rate > open_above)[:, None] + 1
 
     def draw_levels(self, mask: Tensor, weights: Tensor) -> Log:
         """Give the masked environments levels drawn by `weights` (kinds, levels)."""
@@ -80,7 +84,7 @@ class TerrainCurriculum(ManagerTermBase):
         terrain, passed, log = self._terrain, self.pass_rate > 0.5, {}
         weights = self.tally(torch.ones_like(self.ended))[0] if weights is None else weights
         shares = weights / weights.sum(dim=1, keepdim=True).clamp(min=1e-9)
-        levels = (shares * self._levels).sum(dim=1), torch.where(passed, self._levels, -1).amax(dim=1)
+        levels = (shares * self._levels).sum(dim=1), self.highest_level(passed)
         rises = 100 * (shares * terrain.level_rises).sum(dim=1), 100 * (passed * terrain.level_rises).amax(dim=1)
         for kind, name in enumerate(terrain.kind_names):
             if terrain.kind_has_finish[kind]:
