@@ -132,6 +132,7 @@ class Learner:
         return self.actor.distribution.log_std_param
 
     def _annotations(self, observations: Observations) -> dict[str, Tensor]:
+        """Copies, because the compiled policy would be compiled again for a part's own kind of tensor."""
         with torch.no_grad(), self._precision():
             return {name: value.clone() for part in self._parts for name, value in part.annotate(observations).items()}
 
