@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup train test lint
+.PHONY: setup train test gpu-report lint
 
 setup: .venv/installed
 
@@ -19,6 +19,10 @@ train: setup
 
 test: setup
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# On a GPU: check, the GPU's tests, the benchmark and a short training run, in one report.
+gpu-report: setup
+	$(BIN)/python tests/gpu_report.py $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

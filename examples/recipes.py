@@ -4,7 +4,7 @@ Train one with `shappy train --task_file examples/recipes.py --task Recipe-Waypo
 """
 
 from shappy_lab import mdp
-from shappy_lab.config import configclass, per_device
+from shappy_lab.config import configclass
 from shappy_lab.envs import register_task
 from shappy_lab.managers import CurriculumTermCfg, ObservationTermCfg, RewardTermCfg
 from shappy_tasks.shappy.agents import FlatPpoCfg, StairsPpoCfg
@@ -23,9 +23,9 @@ class WaypointsCfg(BlindParkourCfg):
         route = {"command_name": "base_velocity"}
         self.commands.base_velocity = mdp.WaypointCommandCfg(speed_range=(0.35, 0.75), radius=0.15)
         self.rewards.track_lin_vel_xy_exp = self.rewards.track_ang_vel_z_exp = None
-        self.rewards.turning_progress = self.rewards.velocity_error = None
-        self.rewards.progress = RewardTermCfg(mdp.track_waypoint_velocity, route, 3.6)
-        self.rewards.facing = RewardTermCfg(mdp.track_waypoint_heading, route, 1.2)
+        self.rewards.heading = self.rewards.turning_progress = self.rewards.velocity_error = None
+        self.rewards.progress = RewardTermCfg(func=mdp.track_waypoint_velocity, params=route, weight=3.6)
+        self.rewards.facing = RewardTermCfg(func=mdp.track_waypoint_heading, params=route, weight=1.2)
 
 
 @register_task("Recipe-Swing-Height-v0", agent=FlatPpoCfg)
@@ -39,12 +39,14 @@ class SwingHeightCfg(FlatCfg):
         self.commands.gait = mdp.SwingHeightCommandCfg(
             resampling_time_range=(2.0, 5.0), height_range=(0.02, 0.08), frequency_range=(2.0, 3.0)
         )
-        self.observations.policy.gait = ObservationTermCfg(mdp.generated_commands, gait, history_fill=0.0)
-        self.observations.critic.gait = ObservationTermCfg(mdp.generated_commands, gait)
+        self.observations.policy.gait = ObservationTermCfg(func=mdp.generated_commands, params=gait, history_fill=0.0)
+        self.observations.critic.gait = ObservationTermCfg(func=mdp.generated_commands, params=gait)
         self.rewards.trot = self.rewards.feet_air_time = self.rewards.stand_still = None
-        self.rewards.swing_height = RewardTermCfg(mdp.swing_height_l2, gait, -600.0)
-        self.rewards.swing_force = RewardTermCfg(mdp.swing_force, {**gait, "sensor_cfg": FEET, "std": 3.0}, -4.0)
-        self.rewards.stance_velocity = RewardTermCfg(mdp.stance_velocity, {**gait, "std": 1.0}, -4.0)
+        self.rewards.swing_height = RewardTermCfg(func=mdp.swing_height_l2, params=gait, weight=-600.0)
+        self.rewards.swing_force = RewardTermCfg(
+            func=mdp.swing_force, params={**gait, "sensor_cfg": FEET, "std": 3.0}, weight=-4.0
+        )
+        self.rewards.stance_velocity = RewardTermCfg(func=mdp.stance_velocity, params={**gait, "std": 1.0}, weight=-4.0)
         self.rewards.alive.weight = 3.0  # or falling would be a way out of these penalties
 
 
@@ -57,7 +59,9 @@ class CommandGridCfg(FlatCfg):
         super().__post_init__()
         self.commands.base_velocity = mdp.GridAdaptiveVelocityCommandCfg(
             resampling_time_range=(5.0, 5.0),
-            ranges=mdp.UniformVelocityCommandCfg.Ranges((-0.4, 0.4), (-0.1, 0.1), (-0.6, 0.6)),
+            ranges=mdp.UniformVelocityCommandCfg.Ranges(
+                lin_vel_x=(-0.4, 0.4), lin_vel_y=(-0.1, 0.1), ang_vel_z=(-0.6, 0.6)
+            ),
             limits=(2.0, 4.0),
             num_bins=41,
             neighbourhood=0.2,
@@ -73,9 +77,13 @@ class PenetrableCfg(BlindParkourCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        solid_after = per_device(cpu=1.5e6, cuda=30e6)
-        self.curriculum.terrain_levels = CurriculumTermCfg(mdp.penetrable_obstacles, {"solid_after": solid_after})
-        self.rewards.penetration = RewardTermCfg(mdp.obstacle_penetration, {"depth_weight": 20.0}, -0.5)
+        solid_after = "40%"
+        self.curriculum.terrain_levels = CurriculumTermCfg(
+            func=mdp.penetrable_obstacles, params={"solid_after": solid_after}
+        )
+        self.rewards.penetration = RewardTermCfg(
+            func=mdp.obstacle_penetration, params={"depth_weight": 20.0}, weight=-0.5
+        )
 
 
 @register_task("Recipe-Relaxed-Demotion-v0", agent=StairsPpoCfg)
@@ -85,4 +93,4 @@ class RelaxedDemotionCfg(BlindStairsCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.curriculum.terrain_levels = CurriculumTermCfg(mdp.terrain_levels_vel, {"demotion": "relaxed"})
+        self.curriculum.terrain_levels = CurriculumTermCfg(func=mdp.terrain_levels_vel, params={"demotion": "relaxed"})

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 import torch
@@ -21,7 +22,31 @@ def run_folder(tmp_path_factory):
     """A short run with a history and an action scale that are not the task's defaults. Tests must not change it."""
     folder = tmp_path_factory.mktemp("runs") / "short"
     overrides = ["env.observations.policy.history_length=3", "env.actions.joint_pos.scale=0.5"]
-    small = ["agent.save_interval=1", "agent.evaluation.trials=2", "agent.actor.hidden_dims=[32, 16]"]
+    small = [
+        "agent.save_interval=1",
+        "agent.evaluation={course: stairs, trials: 2}",
+        "agent.actor.hidden_dims=[32, 16]",
+    ]
     options = ["--num_envs", 24, "--max_iterations", 3, "--device", "cpu", "--log_dir", folder]
     assert cli("train", "--task", "Shappy-Stairs-Blind-v0", *options, *overrides, *small) == 0
     return folder
+
+
+@pytest.fixture
+def moved(run_folder, tmp_path):
+    """A copy of `run_folder` that a test may change."""
+    return shutil.copytree(run_folder, tmp_path / "moved elsewhere")
+
+
+@pytest.fixture
+def error(capsys):
+    """Run a command that must fail, and return its one line."""
+
+    def failing(*arguments):
+        capsys.readouterr()
+        assert cli(*arguments) == 1
+        [line] = capsys.readouterr().err.strip().splitlines()
+        assert line.startswith("error: ")
+        return line
+
+    return failing

@@ -1,6 +1,9 @@
 """Configs and shortcuts that several test files use."""
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import mujoco
@@ -14,9 +17,12 @@ from shappy_lab.config import resolve_for_device
 from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
 from shappy_lab.managers import ObservationGroupCfg, ObservationTermCfg
 from shappy_lab.rl import RslRlModelCfg, RslRlOnPolicyRunnerCfg, RslRlPpoAlgorithmCfg
-from shappy_lab.rl.runs import Setup
+from shappy_lab.runs import Setup
 from shappy_lab.scene import ActuatorCfg, ArticulationCfg, TerrainGeneratorCfg
 from shappy_lab.scene.model import build_spec, compile_spec
+from shappy_lab.training import TrainOptions
+from shappy_lab.training.plan import plan_new_run
+from shappy_lab.training.trainer import Trainer, seed_learner
 from shappy_terrains import StairFlightCfg
 
 ROOT = Path(__file__).parent.parent
@@ -24,6 +30,35 @@ BALL = """<mujoco><worldbody><body><freejoint/><geom name="foot" group="3" size=
 <body><joint name="spin"/><inertial pos="0 0 0" mass="0.01" diaginertia="1e-4 1e-4 1e-4"/></body>
 </body></worldbody></mujoco>"""
 BLIND = "Shappy-Stairs-Blind-v0"
+QUICK = ["--num_envs", 8, "--device", "cpu", "agent.evaluation=None", "agent.num_steps_per_env=4"]
+TASK_FILE = '''
+from shappy_lab.config import configclass
+from shappy_lab.envs import register_task
+from shappy_lab.managers import RewardTermCfg
+from shappy_tasks import FlatCfg, FlatPpoCfg
+
+
+def tall(env, factor: float):
+    return factor * env.scene["robot"].data.root_pos_w[:, 2]
+
+
+@register_task("Mine-v0", agent=FlatPpoCfg)
+@configclass
+class MineCfg(FlatCfg):
+    """Stand tall."""
+
+    def __post_init__(self):
+        super().__post_init__()
+        self.rewards.tall = RewardTermCfg(func=tall, weight=1.0, params={"factor": 2.0})
+'''
+
+
+def script(name, *arguments, **options):
+    command = [sys.executable, ROOT / "scripts" / f"{name}.py", *map(str, arguments)]
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "WANDB_MODE": "offline"}
+    return subprocess.Popen(
+        command, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+    )
 
 
 def shared_file(name):
@@ -103,8 +138,9 @@ def plain_mujoco(env, index):
     return model, data
 
 
-def make(cfg):
-    return ManagerBasedRLEnv(cfg)
+def make(cfg, recorder=None):
+    seed_learner(cfg.seed)  # for the networks and draws of the test itself
+    return ManagerBasedRLEnv(cfg, recorder)
 
 
 def ray_heights(env, index, points):
@@ -134,18 +170,18 @@ def small_agent(rnn_type=None, **algorithm):
     )
 
 
-def collect(runner):
-    observations = runner.env.get_observations()
-    with torch.inference_mode():
-        for _ in range(runner.cfg["num_steps_per_env"]):
-            observations, *results = runner.env.step(runner.alg.act(observations))
-            runner.alg.process_env_step(observations, *results)
-        runner.alg.compute_returns(observations)
-    return runner.alg.storage
+def collect(trainer):
+    """One rollout. Returns the algorithm, which holds it."""
+    trainer.collect()
+    return trainer.algorithm
 
 
-def train(runner, iterations):
+def train(trainer, iterations):
     for _ in range(iterations):
-        collect(runner)
-        losses, _ = runner.alg.update()
+        losses, _ = collect(trainer).update()
     return losses
+
+
+def trainer_of(setup, **options):
+    """As `train` would build it."""
+    return Trainer.of(plan_new_run(setup, TrainOptions(**options)))

@@ -8,8 +8,8 @@ import torch
 
 from helpers import group, make, plain_cfg, small_agent
 from shappy_lab.managers import ObservationTermCfg, RewardTermCfg
-from shappy_lab.rl.models import forward
-from shappy_lab.rl.runner import Runner
+from shappy_lab.rl.networks.models import forward
+from shappy_lab.training.trainer import Trainer
 
 ENVS = 96
 
@@ -37,10 +37,10 @@ class Riddle:
         cfg.rewards, cfg.terminations = {reward: RewardTermCfg(rewards[reward], {}, 50.0)}, None
         return cfg
 
-    def runner(self, agent, cfg=None, teachers=()):
+    def trainer(self, agent, cfg=None, teachers=()):
         env = make(cfg or self.cfg())
         env.sim.step, env.sim.refresh, env.scene.update = self.step, lambda: None, lambda: None
-        return Runner(env, agent, teachers)
+        return Trainer(env, agent, teachers)
 
 
 def riddle_agent(encoder=None, **algorithm):
@@ -51,11 +51,11 @@ def riddle_agent(encoder=None, **algorithm):
 
 
 @torch.no_grad()
-def deployed(runner, riddle):
+def deployed(trainer, riddle):
     """Over a few steps of the actor alone: its first actions, its code, and the truths."""
-    env, rows, state = runner.task_env, [], runner.alg._states[0]
+    env, rows, state = trainer.env, [], trainer.algorithm._states[0]
     for _ in range(8):
-        made, state = forward(runner.alg.actor, env.get_observations(), state)
+        made, state = forward(trainer.algorithm.actor, env.get_observations(), state)
         rows.append({"action": made.output[:, :1], "next": riddle.u * riddle.w, "truth": riddle.velocity, **made.code})
         env.step(made.output)
     return {key: torch.cat([row[key] for row in rows]) for key in rows[0]}

@@ -13,10 +13,10 @@ from shappy_lab.deploy.export import controller_document, export_policy
 from shappy_lab.errors import ConfigError
 from shappy_lab.evaluation.comparison import verdict
 from shappy_lab.rl.agents import COMMON_AGENTS
-from shappy_lab.rl.models import Policy
-from shappy_lab.rl.runner import Runner
-from shappy_lab.rl.runs import read_checkpoint
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.rl.networks.models import Policy
+from shappy_lab.runs.checkpoint import read_checkpoint, write_checkpoint
+from shappy_lab.runs.policy import TrainedPolicy
+from shappy_lab.training.trainer import Trainer
 
 NO_CHAIN = {"him": "unit length", "cts": "unit length", "moe": "multiplies"}
 
@@ -39,24 +39,23 @@ def test_an_agent_combines_replays_exactly_never_syncs_resumes_and_exports(agent
     algorithm.value_heads = rl.ValueHeadsCfg(per_terrain=True)
     if algorithm.symmetry is not None:
         algorithm.symmetry.use_data_augmentation = True
-    runner = Runner(env := make(setup.env), setup.agent)
-    train(runner, 2)
-    storage, ppo = collect(runner), runner.alg
+    trainer = Trainer(env := make(setup.env), setup.agent)
+    train(trainer, 2)
+    storage, ppo = collect(trainer), trainer.algorithm
     for batch in ppo.rollout.batches():
-        made, pick = ppo._inspect(batch).made, ppo.rollout.pick
-        torch.testing.assert_close(made.output, pick(storage.distribution_params[0]), atol=2e-6, rtol=0)
+        made, pick = ppo._inspect(batch).actor_output, ppo.rollout.pick
+        torch.testing.assert_close(made.output, pick(storage.means), atol=2e-6, rtol=0)
     guard = env.capture_check.guard("update")
     with env.capture_check.tracing("update"):
         guard(lambda: ppo._learn())
     assert guard.problem is None
 
-    runner.current_learning_iteration = 2
-    runner.save(tmp_path / "model.pt")
-    resumed = Runner(env, setup.agent)
+    write_checkpoint(tmp_path / "model.pt", trainer.state_dict())
+    resumed = Trainer(env, setup.agent)
     resumed.resume(read_checkpoint(tmp_path / "model.pt"))
-    torch.testing.assert_close(resumed.alg.save(), ppo.save(), atol=0, rtol=0)
+    torch.testing.assert_close(resumed.algorithm.state_dict(), ppo.state_dict(), atol=0, rtol=0)
 
-    policy = TrainedPolicy.untrained(setup)
+    policy = TrainedPolicy(setup)
     policy.actor.load_state_dict(ppo.actor.state_dict())
     report = export_policy(policy, tmp_path)  # it runs each file against the live policy before writing it
     assert {path.name for path in tmp_path.glob("policy.*")} >= {"policy.onnx", "policy.pt"}
@@ -77,12 +76,12 @@ def test_an_agent_combines_replays_exactly_never_syncs_resumes_and_exports(agent
 
 def test_the_losses_compile_as_one_graph():
     setup = small("dreamwaq")
-    collect(runner := Runner(make(setup.env), setup.agent))
-    assert torch.compile(runner.alg._losses, backend="eager", fullgraph=True)()[0].isfinite()
+    collect(trainer := Trainer(make(setup.env), setup.agent))
+    assert torch.compile(trainer.algorithm._losses, backend="eager", fullgraph=True)()[0].isfinite()
 
 
 def test_a_chain_is_refused_when_an_activation_cannot_carry_the_frames():
-    policy = TrainedPolicy.untrained(small("estimator"))
+    policy = TrainedPolicy(small("estimator"))
     policy.actor.encoder.network[1] = torch.nn.Tanh()
     with pytest.raises(ExportRefused, match="carried through the encoder's Tanh"):
         controller_document(policy)
@@ -102,7 +101,7 @@ def test_what_cannot_work_is_refused_at_build_time(agent, change, words):
     change(setup := small(agent))
     with pytest.raises(ConfigError, match=words):
         validate(setup.agent, "agent")
-        Runner(make(setup.env), setup.agent)
+        Trainer(make(setup.env), setup.agent)
 
 
 def test_an_agent_runs_on_another_robot_and_plays_and_evaluates_from_its_folder(tmp_path, capsys):
@@ -117,11 +116,11 @@ def test_an_agent_runs_on_another_robot_and_plays_and_evaluates_from_its_folder(
 def test_compare_trains_each_seed_once_and_groups_them(tmp_path, capsys):
     course = ["--rise", 0.02, "--trials", 1, "--log_dir", tmp_path]
     command = ["compare", "--task", BLIND, "--seeds", 2, "--num_envs", 8, *course, "--agent", "ppo", "moe_mlp"]
-    quick = ["env.curriculum.terrain_levels=None", "agent.actor.hidden_dims=[8]", "env.scene.terrain.num_cols=3"]
+    quick = ["env.curriculum.terrain_levels=None", "agent.actor.hidden_dims=[8]", "env.scene.terrain.num_cols=4"]
     assert cli(*command, *quick, "--max_iterations", 1) == 0
     groups = json.loads((tmp_path / "comparison.json").read_text())["groups"]
     assert {group["name"]: (len(group["runs"]), group["steps"]) for group in groups} == dict.fromkeys(
-        ("ppo", "moe_mlp"), (2, 8 * 24)
+        ("ppo", "moe_mlp"), (2, 8 * 12)
     )
     assert groups[1]["against_best"] == "within noise" and "moe_mlp" in (tmp_path / "comparison.html").read_text()
     assert cli(*command, *quick, "--max_iterations", 2) == 1

@@ -6,14 +6,12 @@ import random
 
 import pytest
 import torch
-from torch.fx.experimental.proxy_tensor import make_fx
 
-from helpers import BLIND, make, plain_cfg, run, task_setup, wiggle
+from helpers import BLIND, make, plain_cfg, run, task_setup, train, trainer_of, wiggle
 from shappy_lab import mdp
-from shappy_lab.cli.training import build_runner
 from shappy_lab.envs import list_tasks
 from shappy_lab.managers import ManagerTermBase, RewardTermCfg
-from shappy_lab.sim.graphs import Replay
+from shappy_lab.sim.graphs import record_trace
 
 CALLS = [0]
 
@@ -57,6 +55,10 @@ UNCAPTURABLE = [
     (lambda env: height(env) + height(env).tolist()[0], "tolist"),
     (lambda env: height(env) * random.random(), "different operations"),
     (lambda env: height(env) * (env.common_step_counter > 1000), "env.common_step_counter"),
+    (lambda env: height(env) + torch.tensor(0.5, device=env.device), "Python number"),
+    (lambda env: height(env) + height(env).new_tensor(0.5), "Python number"),
+    (lambda env: height(env).repeat_interleave(torch.ones_like(env.episode_length_buf)), "repeat_interleave"),
+    (lambda env: torch.linalg.inv(height(env)[:, None, None])[:, 0, 0], "linalg"),
     (global_counter, "CALLS"),
     (Rebinds, "different operations"),
     (Counts, "calls"),
@@ -71,7 +73,7 @@ def test_an_uncapturable_term_is_named_with_its_reason_and_still_runs(func, reas
         env = make(cfg)
     [line] = caplog.messages
     assert line.startswith("env.rewards.mine cannot be captured") and reason in line
-    assert not env.capture_check.capturable("_settle") and env.capture_check.capturable("_observe")
+    assert not env.capture_check.capturable("_post_physics") and env.capture_check.capturable("_observe")
     assert run(env, 2)[1].isfinite().all()
 
 
@@ -81,23 +83,16 @@ def test_shipped_tasks_pass_the_check_and_so_does_the_whole_step(task, backend):
     assert env.capture_check.problems == {}
     guard = env.capture_check.guard("step")
     for _ in range(2):
-        for stage in (env._act, env._settle, env._observe):
+        for stage in (env._pre_physics, env._post_physics, env._observe):
             with env.capture_check.tracing(stage.__name__), torch.no_grad():
                 env.capture_check.stage, traced = None, guard._traced
                 traced(stage.__name__, stage, (), {})
     assert guard.problem is None
 
 
-def record_as_fx(action):
-    """Like a CUDA graph, a trace keeps the addresses and Python values of the call that made it."""
-    graph, pending = make_fx(lambda: action())(), [True]  # tracing runs the action, so that stands for the first replay
-    return lambda: pending.pop() if pending else graph()
-
-
-def edited_rollout(cfg, prepare=lambda env: None):
+def edited_rollout(cfg, recorder=None):
     cfg.episode_length_s, cfg.rewards.alive.weight = 0.1, 0.0
-    env, rows = make(cfg), []
-    prepare(env)
+    env, rows = make(cfg, recorder), []
     for step in range(24):
         if step == 6:
             env.reward_manager.get_term_cfg("alive").weight = 100.0
@@ -110,27 +105,23 @@ def edited_rollout(cfg, prepare=lambda env: None):
         rows.append(
             torch.cat([reward[:, None], env.command_manager.get_command("base_velocity"), *observations.values()], 1)
         )
+    assert not any(stage.problem for stage in env.stages) and env.stages[1].is_recorded == bool(recorder)
     return torch.stack(rows)
 
 
-def replay_stages(env):
-    env._stages = [Replay(stage, record_as_fx) for stage in (env._act, env._settle, env._observe)]
-
-
 def test_replay_equals_eager_running_from_the_first_step_and_takes_up_edits():
-    eager, replayed = edited_rollout(task_setup().env), edited_rollout(task_setup().env, replay_stages)
+    eager, replayed = edited_rollout(task_setup().env), edited_rollout(task_setup().env, record_trace)
     assert torch.equal(eager, replayed)
     assert eager[5, 0, 0] < 0.1 < 1.8 < eager[6, 0, 0], "a weight that started at zero"
     assert eager[5, 0, 1] < 1 and eager[12, 0, 1] == 3, "a command range"
     assert eager[14, 0, 0] < eager[13, 0, 0] - 0.2, "a parameter"
 
 
-@pytest.mark.parametrize("prepare", [lambda env: None, replay_stages], ids=["eager", "replayed"])
-def test_twenty_resets_give_twenty_starts(prepare):
+@pytest.mark.parametrize("recorder", [None, record_trace], ids=["eager", "replayed"])
+def test_twenty_resets_give_twenty_starts(recorder):
     cfg = task_setup(num_envs=1).env
     cfg.episode_length_s = 0.02
-    env, starts = make(cfg), set()
-    prepare(env)
+    env, starts = make(cfg, recorder), set()
     for _ in range(20):
         run(env, 1)
         starts.add(tuple(env.sim.qpos[0].tolist()))
@@ -152,6 +143,22 @@ def test_the_compiled_step_equals_the_eager_one_with_an_uncapturable_term_inside
     assert rewards[1][4, 0, 0] < 0 < rewards[1][5, 0, 0]
 
 
+def test_a_stage_that_cannot_be_compiled_is_named_and_runs_plainly(monkeypatch, caplog):
+    def backend(graph, _):
+        raise RuntimeError("no compiler here")
+
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=backend))
+    results = []
+    for compiled in (False, True):
+        cfg = plain_cfg()
+        cfg.sim.compile, cfg.rewards = compiled, {"torque": RewardTermCfg(mdp.joint_torques_l2, {}, -0.01)}
+        cfg.observations.critic = cfg.observations.estimates = None
+        results.append(run(make(cfg), 3, 0.2)[1])
+    warnings = [record.getMessage() for record in caplog.records if record.name.startswith("shappy_lab")]
+    assert torch.equal(*results) and len(warnings) == 3
+    assert warnings[0].startswith("the action stage cannot be compiled, so it runs plainly")
+
+
 def test_training_compiles_each_stage_once_and_whole(monkeypatch):
     """A break in a graph changes no result, and only costs speed."""
     graphs = []
@@ -163,5 +170,6 @@ def test_training_compiles_each_stage_once_and_whole(monkeypatch):
     monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=backend, fullgraph=True))
     setup = task_setup(BLIND)
     setup.env.scene.num_envs, setup.agent.num_steps_per_env = 6, 3
-    build_runner(setup, compile=True).train(None, 2)
+    setup.env.sim.compile = True
+    train(trainer_of(setup), 2)
     assert len(graphs) == 5, "three stages of the step, the policy, and the loss"

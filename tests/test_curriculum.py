@@ -84,7 +84,7 @@ def test_standing_in_a_lane_fails_after_the_patience_and_creeping_on_does_not():
         env.sim.qpos[::2, 0] += 0.003
         run(env, 1)
         stuck += env.termination_manager.get_term("stuck")
-    assert stuck.tolist() == [0, 1, 0, 1, 0, 1, 0, 0, 0, 0], "the last three are on flat ground, with no lane"
+    assert stuck.tolist() == [0, 1, 0, 1, 0, 1, 0, 1, 0, 0], "the last two are on flat ground, with no lane"
 
 
 def test_a_range_changed_at_resume_wins_over_the_saved_one_and_the_others_are_restored():
@@ -95,3 +95,18 @@ def test_a_range_changed_at_resume_wins_over_the_saved_one_and_the_others_are_re
     second = make(cfg)
     second.load_state_dict(first.state_dict())
     assert second.command_manager.get_term("base_velocity").ranges[:2].tolist() == [[0, 0.25], [-3, 3]]
+
+
+def test_a_focus_leaves_the_lower_levels_only_their_floor():
+    env = ghost_env("Shappy-Stairs-Blind-v0", 300)
+    sampler, terrain = env.curriculum_manager.terms["terrain_levels"].func, env.scene.terrain
+    sampler.attempts.fill_(1e4)
+    sampler.passes.fill_(5e3)
+    env.cfg.curriculum.terrain_levels.params |= {"focus_from_level": 12, "focus_after": "50%"}
+    shares = []
+    for progress in (0.4, 0.6):
+        env.clock.set_progress(progress)
+        env.episode_length_buf.fill_(env.max_episode_length)
+        run(env, 1)
+        shares.append(float((terrain.terrain_levels[terrain.has_lane] < 12).float().mean()))
+    assert shares == pytest.approx([12 / 21, 0.07], abs=0.08)

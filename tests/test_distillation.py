@@ -12,16 +12,16 @@ from riddle import ENVS, Riddle, deployed, error, riddle_agent
 from shappy_lab import rl
 from shappy_lab.envs import get_task
 from shappy_lab.errors import ConfigError, ShappyError
-from shappy_lab.evaluation.course import PROTOCOLS, Draws
-from shappy_lab.evaluation.evaluate import rig_for_policy
+from shappy_lab.evaluation.course import Draws
+from shappy_lab.evaluation.evaluate import backend_for_policy
+from shappy_lab.evaluation.protocol import PROTOCOLS
 from shappy_lab.managers import RewardTermCfg
-from shappy_lab.rl.distillation import squared_distance
-from shappy_lab.rl.models import build_actor
-from shappy_lab.rl.runs import Run, Setup, read_checkpoint
-from shappy_lab.rl.teachers import Teacher, assign_kinds
-from shappy_lab.rl.trained import TrainedPolicy
-from shappy_lab.rl.wiring import Wiring
+from shappy_lab.rl.algorithms.distillation import squared_distance
+from shappy_lab.runs import Run, Setup
+from shappy_lab.runs.checkpoint import read_checkpoint, write_checkpoint
+from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.scene import FlatTerrainCfg, TerrainGeneratorCfg, Tile
+from shappy_lab.training.teachers import Teacher, assign_kinds
 
 STUDENT = "Shappy-Stairs-Student-v0"
 QUICK = ["--num_envs", 12, "--max_iterations", 1, "agent.evaluation=None", "env.curriculum.terrain_levels=None"]
@@ -33,7 +33,7 @@ def oracle(riddle, sign=1.0):
     agent = riddle_agent()
     agent.obs_groups["actor"], agent.actor.hidden_dims, agent.actor.obs_normalization = ["critic"], [1], False
     env = make(riddle.cfg())
-    policy = TrainedPolicy(Setup("riddle", "ppo", env.cfg, agent), build_actor(Wiring(env, agent)), env)
+    policy = TrainedPolicy(Setup("riddle", "ppo", env.cfg, agent), env=env)
     first, _, last = policy.actor.requires_grad_(False).mlp
     first.weight[:], first.bias[:] = torch.eye(4)[3], 2.0
     last.weight[:], last.bias[:] = sign * torch.eye(12)[:, :1], -2 * sign * torch.eye(12)[0]
@@ -50,7 +50,7 @@ def student(riddle, teachers, network="mlp", terrain=None, **settings):
     agent.distillation = rl.DistillationCfg(kinds, learning_rate=1e-2, **settings)
     for number, teacher in enumerate(teachers):
         teacher.lend_groups(cfg, number)
-    return riddle.runner(agent, cfg, teachers)
+    return riddle.trainer(agent, cfg, teachers)
 
 
 def test_the_loss_adds_squared_distances():
@@ -61,15 +61,15 @@ def test_the_loss_adds_squared_distances():
 @pytest.mark.parametrize("network", ["mlp", "tcn", "gru"])
 def test_a_blind_student_matches_its_teacher_on_its_own_rollouts(network):
     riddle = Riddle()
-    runner = student(riddle, [oracle(riddle)], network, latent_weight=1.0)
-    storage = collect(runner)
-    labels = runner.alg.rollout.values["@label"][:-1, :, 0]
-    assert labels.abs().mean() == 1 and storage.actions[..., 0].abs().mean() < 0.3
-    guard = runner.task_env.capture_check.guard("update")
-    with runner.task_env.capture_check.tracing("update"):
-        guard(lambda: runner.alg._learn())
-    losses = train(runner, 6)
-    assert guard.problem is None and losses["latent"] < 0.05 and error(deployed(runner, riddle)) < 0.05
+    trainer = student(riddle, [oracle(riddle)], network, latent_weight=1.0)
+    storage = collect(trainer)
+    labels = trainer.algorithm.rollout.observations["@label"][:-1, :, 0]
+    assert labels.abs().mean() == 1 and storage.rollout.actions[..., 0].abs().mean() < 0.3
+    guard = trainer.env.capture_check.guard("update")
+    with trainer.env.capture_check.tracing("update"):
+        guard(lambda: trainer.algorithm._learn())
+    losses = train(trainer, 6)
+    assert guard.problem is None and losses["latent"] < 0.05 and error(deployed(trainer, riddle)) < 0.05
 
 
 def test_each_kind_of_terrain_is_labelled_by_its_own_teacher():
@@ -80,8 +80,8 @@ def test_each_kind_of_terrain_is_labelled_by_its_own_teacher():
     teachers[0].kinds, teachers[1].kinds = ["a"], ["b"]
     assert assign_kinds(teachers, ["a", "b"]) == {"a": 0, "b": 1}
     teachers[0].kinds = []
-    collect(runner := student(riddle, teachers, terrain=field))
-    values = runner.alg.rollout.values
+    collect(trainer := student(riddle, teachers, terrain=field))
+    values = trainer.algorithm.rollout.observations
     assert (values["@label"][0, :, 0] * values["critic"][0, :, 3]).tolist() == [1] * (ENVS // 2) + [-1] * (ENVS // 2)
     with pytest.raises(ConfigError, match="no latent in common"):
         student(riddle, teachers, terrain=field, latent_weight=1.0)
@@ -91,24 +91,23 @@ def test_each_kind_of_terrain_is_labelled_by_its_own_teacher():
 def answering(tmp_path_factory):
     """The checkpoint of a student that answers the riddle."""
     riddle, path = Riddle(), tmp_path_factory.mktemp("student") / "model.pt"
-    train(runner := student(riddle, [oracle(riddle)], noise_std=0.3), 5)
-    runner.save(path)
+    train(trainer := student(riddle, [oracle(riddle)], noise_std=0.3), 5)
+    write_checkpoint(path, trainer.state_dict())
     return read_checkpoint(path)
 
 
 @pytest.mark.parametrize("kind", ["kickstarting", "cloning", None])
-def test_an_anchor_keeps_a_skill_that_the_new_reward_would_undo(kind, answering, monkeypatch):
+def test_an_anchor_keeps_a_skill_that_the_new_reward_would_undo(kind, answering):
     riddle = Riddle()
     cfg, agent = riddle.cfg(), riddle_agent(anchor=kind and rl.AnchorCfg(kind, weight=1.0, critic_warmup=1))
     cfg.rewards = {"rest": RewardTermCfg(lambda env: -env.action_manager.action[:, 0].abs(), {}, 50.0)}
-    runner = riddle.runner(agent, cfg)
-    monkeypatch.setattr("shappy_lab.rl.runner.ManagerBasedRLEnv", lambda cfg: runner.task_env)
-    runner.start_from(answering)
-    before = runner.alg.actor.mlp[0].weight.clone()
-    train(runner, 1)
-    assert torch.equal(before, runner.alg.actor.mlp[0].weight) == (kind is not None)
-    train(runner, 8)
-    assert (error(deployed(runner, riddle)) < 0.15) == (kind is not None)
+    trainer = riddle.trainer(agent, cfg)
+    trainer.algorithm.load_weights(answering, lambda num_envs: trainer.env)
+    before = trainer.algorithm.actor.mlp[0].weight.clone()
+    train(trainer, 1)
+    assert torch.equal(before, trainer.algorithm.actor.mlp[0].weight) == (kind is not None)
+    train(trainer, 8)
+    assert (error(deployed(trainer, riddle)) < 0.15) == (kind is not None)
 
 
 def test_a_student_run_stands_alone_and_is_fine_tuned_with_init(run_folder, tmp_path):
@@ -119,7 +118,7 @@ def test_a_student_run_stands_alone_and_is_fine_tuned_with_init(run_folder, tmp_
     assert cli("train", "--resume", pupil, "--max_iterations", 1) == 0
     assert "@" not in (pupil / "params" / "env.yaml").read_text()
     assert cli("train", "--init", pupil, "--log_dir", tuned, "--max_iterations", 1) == 0
-    agent, saved = Run(tuned).setup().agent, read_checkpoint(tuned / "model_0.pt")
+    agent, saved = Run(tuned).last_checkpoint().setup().agent, read_checkpoint(tuned / "model_0.pt")
     assert agent.distillation is None and agent.algorithm.anchor.kind == "kickstarting" and "critic_state_dict" in saved
     old = read_checkpoint(pupil / "model_1.pt")["actor_state_dict"]["mlp.0.weight"]
     assert torch.equal(saved["parts_state_dict"]["anchor.old.mlp.0.weight"], old)
@@ -159,10 +158,10 @@ def test_a_perceptive_student_trains_evaluates_and_exports(task, tmp_path, capsy
     policy = TrainedPolicy.load(run)
     if "Depth" not in task:
         with pytest.raises(ShappyError, match="none to blank"):
-            rig_for_policy(policy, PROTOCOLS["standard"], blank_camera=True)
+            backend_for_policy(policy, PROTOCOLS["standard"], blank_camera=True)
         return
     for blank in (False, True):
-        rig = rig_for_policy(policy, PROTOCOLS["standard"], blank)
-        rig.batch_size = 2
-        rig.start([Tile()], np.zeros(2, int), Draws.of(0, range(2), 1.0))
-        assert (rig._env.get_observations()["depth"] == 0.5).all() == blank
+        backend = backend_for_policy(policy, PROTOCOLS["standard"], blank)
+        backend.batch_size = 2
+        backend.start([Tile()], np.zeros(2, int), Draws.of(0, range(2), 1.0))
+        assert (backend._env.get_observations()["depth"] == 0.5).all() == blank

@@ -7,22 +7,23 @@ import pytest
 import torch
 
 from helpers import BLIND, cli, shared_file, task_setup
-from shappy_lab.evaluation import monitor
-from shappy_lab.evaluation.course import PROTOCOLS, Case, Draws, Selection, get_course
-from shappy_lab.evaluation.env_rig import EnvRig
-from shappy_lab.evaluation.evaluate import evaluate, rig_for_file, rig_for_policy
-from shappy_lab.evaluation.rig import Reading
+from shappy_lab.evaluation.backend import Reading
+from shappy_lab.evaluation.course import Case, Draws, Selection, get_course
+from shappy_lab.evaluation.env_backend import EnvBackend
+from shappy_lab.evaluation.evaluate import backend_for_file, backend_for_policy, evaluate
+from shappy_lab.evaluation.protocol import PROTOCOLS
 from shappy_lab.evaluation.trials import OUTCOMES, run_trials, summarise, wilson_interval
-from shappy_lab.rl.runs import Run
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.runs import Run
+from shappy_lab.runs.policy import TrainedPolicy
+from shappy_lab.training import course_monitor as monitor
 from shappy_robots.pupper.replica import PupperReplica
 from shappy_robots.pupper.robot import DEFAULT_POSE
 
 STRICT, STANDARD = PROTOCOLS["strict"], PROTOCOLS["standard"]
 
 
-def row_of(rig, protocol, rise, trials, tread=0.08, seed=0):
-    return next(evaluate(rig, get_course("stairs")(rig.layout), [Case(rise, tread, 0.5)], protocol, trials, seed))
+def row_of(backend, rise, trials, tread=0.08, seed=0):
+    return next(evaluate(backend, get_course("stairs")(backend.layout), [Case(rise, tread, 0.5)], trials, seed))
 
 
 def linear_document(weights=None, history=1, **changes):
@@ -57,8 +58,8 @@ def test_wilson_intervals():
     ],
 )
 def test_reference_policies_give_their_known_results(policy, protocol, tread, rise, reference):
-    rig = rig_for_file(shared_file(f"policies/{policy}.json"), "pupper", PROTOCOLS[protocol])
-    row = row_of(rig, PROTOCOLS[protocol], rise, 80, tread)
+    backend = backend_for_file(shared_file(f"policies/{policy}.json"), "pupper", PROTOCOLS[protocol])
+    row = row_of(backend, rise, 80, tread)
     low, high = wilson_interval(row["crossed"], 80, z=3)
     assert low <= reference / 300 <= high and sum(row[outcome] for outcome in OUTCOMES) == 80
     if (policy, protocol) == ("probe-blind", "strict"):
@@ -80,10 +81,10 @@ def pretrained():
     return TrainedPolicy.load("pretrained", BLIND)
 
 
-@pytest.mark.parametrize("rig_of", [rig_for_policy, EnvRig], ids=["plain", "training simulator"])
-def test_trial_k_is_the_same_whatever_the_trial_count(pretrained, rig_of):
-    rig, course = rig_of(pretrained, STRICT), get_course("stairs")(pretrained.env.scene.robot.layout)
-    few, many = (run_trials(rig, course, Case(0.04, 0.08, 0.5), STRICT, count, seed=1) for count in (3, 70))
+@pytest.mark.parametrize("backend_of", [backend_for_policy, EnvBackend], ids=["plain", "training simulator"])
+def test_trial_k_is_the_same_whatever_the_trial_count(pretrained, backend_of):
+    backend, course = backend_of(pretrained, STRICT), get_course("stairs")(pretrained.env.scene.robot.layout)
+    few, many = (run_trials(backend, course, Case(0.04, 0.08, 0.5), count, seed=1) for count in (3, 70))
     for one, same in zip(few, many, strict=False):
         assert (one.outcome, one.seconds, one.rms_torque.tolist()) == (
             same.outcome,
@@ -102,15 +103,16 @@ def test_robots_of_one_batch_each_get_their_own_tile_and_time(pretrained):
         def time_limit(self, case, tile):
             return {0.02: 6.0, 0.2: 3.0, 0.03: 0.2}[tile.rise]
 
-    for rig in (EnvRig(pretrained, STANDARD), rig_for_policy(pretrained, STANDARD)):
-        trials = run_trials(rig, Mixed(rig.layout), Case(0.02, 0.08, 0.5), STANDARD, 4, 0)
+    for backend in (EnvBackend(pretrained, STANDARD), backend_for_policy(pretrained, STANDARD)):
+        trials = run_trials(backend, Mixed(backend.layout), Case(0.02, 0.08, 0.5), 4, 0)
         assert [OUTCOMES[trial.outcome] == "crossed" for trial in trials] == [True, False, False, True]
         assert trials[2].seconds == pytest.approx(0.2)
 
 
 def test_both_simulators_agree_on_a_policy_that_either_can_run(pretrained):
     plain, own = (
-        row_of(rig, STRICT, 0.06, 50) for rig in (rig_for_policy(pretrained, STRICT), EnvRig(pretrained, STRICT))
+        row_of(backend, 0.06, 50)
+        for backend in (backend_for_policy(pretrained, STRICT), EnvBackend(pretrained, STRICT))
     )
     assert "plain MuJoCo" in plain["simulator"] and min(plain["crossed"], own["crossed"]) >= 47
     for key in ("hottest_joint_rms_torque", "seconds", "front_swing_height"):
@@ -118,21 +120,21 @@ def test_both_simulators_agree_on_a_policy_that_either_can_run(pretrained):
 
 
 def test_the_pretrained_policy_climbs_eight_centimetres(pretrained):
-    assert row_of(rig_for_policy(pretrained, STRICT), STRICT, 0.08, 60)["crossed"] >= 54
+    assert row_of(backend_for_policy(pretrained, STRICT), 0.08, 60)["crossed"] >= 54
 
 
 def test_a_privileged_policy_is_judged_in_the_training_simulator_and_says_so():
-    policy = TrainedPolicy.untrained(task_setup("Shappy-Stairs-Privileged-v0"))
-    rig = rig_for_policy(policy, STANDARD)
-    assert isinstance(rig, EnvRig) and "training simulator, because the actor reads" in rig.simulator
+    policy = TrainedPolicy(task_setup("Shappy-Stairs-Privileged-v0"))
+    backend = backend_for_policy(policy, STANDARD)
+    assert isinstance(backend, EnvBackend) and "training simulator, because the actor reads" in backend.simulator
 
 
 def test_the_gentle_policy_climbs_eight_centimetres_within_the_descent_and_torque_limits():
-    row = row_of(rig_for_policy(TrainedPolicy.load("pretrained", "Shappy-Stairs-Gentle-v0"), STRICT), STRICT, 0.08, 30)
+    row = row_of(backend_for_policy(TrainedPolicy.load("pretrained", "Shappy-Stairs-Gentle-v0"), STRICT), 0.08, 30)
     assert row["crossed"] >= 27 and row["peak_downward_speed"] <= 0.8 and row["hottest_joint_rms_torque"] <= 1.0
 
 
-class ScriptedRig:
+class ScriptedBackend:
     """Robots that glide along given paths, to test the judge."""
 
     simulator, batch_size, mixes_tiles, period, fade_seconds = "a script", 100, True, 0.02, 0.02
@@ -140,7 +142,7 @@ class ScriptedRig:
     ends = np.array([(2.0, 0, 0), (0.5, 0, 1.3), (0.3, 0, 0), (0.4, 0, 0), (1.0, 0.35, 0), (1.65, 0, 0), (1.0, 0, 0.8)])
 
     def __init__(self, layout):
-        self.layout = layout
+        self.layout, self.protocol = layout, STANDARD
 
     def start(self, tiles, variants, draws):
         self.ticks = 0
@@ -153,12 +155,14 @@ class ScriptedRig:
         torque = substeps * np.zeros(12)
         torque[:, 0, 2] = 3.0
         feet = pose[:, None, :3] + self.layout.default_link_pos[self.layout.foot_ids]
-        return Reading(pose, feet, substeps * [0, 0, -0.4, 0, 0, 0], torque, substeps * [10, 20, 30, 0])
+        return Reading(
+            pose, feet, substeps * [0, 0, -0.4, 0, 0, 0], torque, substeps * [10, 20, 30, 0], 0 * torque, substeps * 5
+        )
 
 
 def test_the_judge_tells_the_five_outcomes_apart_and_measures_every_physics_step(pretrained):
-    rig, case = ScriptedRig(pretrained.env.scene.robot.layout), Case(0.04, 0.08, 0.5)
-    row = summarise(run_trials(rig, get_course("stairs")(rig.layout), case, STANDARD, 7, 0), case, rig)
+    backend, case = ScriptedBackend(pretrained.env.scene.robot.layout), Case(0.04, 0.08, 0.5)
+    row = summarise(run_trials(backend, get_course("stairs")(backend.layout), case, 7, 0), case, backend)
     assert row["outcomes"] == ["crossed", "fell", "stalled_before", "stalled_on", "left_lane", "stalled_on", "fell"]
     measures = [
         row[key]
@@ -235,10 +239,11 @@ def test_the_joystick_course_measures_tracking_errors(pretrained, tmp_path):
     cases = [Case(), Case(speed=-0.375), Case(lateral_speed=-0.5), Case(yaw_rate=-2.0)]
     assert set(cases) <= set(course.cases(Selection()))
     still, walking = (
-        np.array(
-            [(row["velocity_error"], row["yaw_rate_error"]) for row in evaluate(rig, course, cases, STANDARD, 3, 0)]
+        np.array([(row["velocity_error"], row["yaw_rate_error"]) for row in evaluate(backend, course, cases, 3, 0)])
+        for backend in (
+            backend_for_file(tmp_path / "still.json", "pupper", STANDARD),
+            backend_for_policy(pretrained, STANDARD),
         )
-        for rig in (rig_for_file(tmp_path / "still.json", "pupper", STANDARD), rig_for_policy(pretrained, STANDARD))
     )
     np.testing.assert_allclose(still, [(0, 0), (0.375, 0), (0.5, 0), (0, 2)], atol=0.002)
     assert (walking < (0.1, 0.2)).all()
@@ -254,12 +259,13 @@ def scripted_row(crossed, stalled_before=0):
     measures = dict.fromkeys(("hottest_joint_rms_torque", "peak_downward_speed", "front_swing_height"))
     counts = {"crossed": crossed, "stalled_before": stalled_before, "crossed_interval": wilson_interval(crossed, 40)}
     others = dict.fromkeys(("fell", "stalled_on", "left_lane", "time_at_torque_limit", "peak_foot_force"), 0)
+    others |= dict.fromkeys(("disobeyed", "peak_torso_force", "peak_tilt"), 0)
     return {**vars(Case(0.04, 0.08, 0.5)), "label": "4 cm", "trials": 40, **counts, **measures, **others}
 
 
 def test_training_keeps_the_best_checkpoint_and_says_when_climbing_collapses(tmp_path, monkeypatch, caplog):
     results = iter([[scripted_row(10)], [scripted_row(38)], [scripted_row(37)], [scripted_row(2, stalled_before=35)]])
-    monkeypatch.setattr(monitor.CourseMonitor, "_measure", lambda self, runner: next(results))
+    monkeypatch.setattr(monitor.CourseMonitor, "_measure", lambda self, trainer: next(results))
     options = ["--num_envs", 8, "--max_iterations", 5, "agent.evaluation.interval=1", "agent.num_steps_per_env=2"]
     with caplog.at_level(logging.WARNING):
         assert cli("train", "--task", BLIND, "--device", "cpu", "--log_dir", tmp_path, *options) == 0
@@ -268,14 +274,17 @@ def test_training_keeps_the_best_checkpoint_and_says_when_climbing_collapses(tmp
         "the robot has started refusing the first riser at 4 cm: 35 of 40",
     ]
     assert (
-        TrainedPolicy.load(tmp_path).checkpoint.name == "model_3.pt"
-        and Run(tmp_path).last_checkpoint().name == "model_4.pt"
+        TrainedPolicy.load(tmp_path).path.name == "model_3.pt"
+        and Run(tmp_path).last_checkpoint().path.name == "model_4.pt"
     )
 
 
 def test_evaluating_during_training_does_not_change_what_is_learned(tmp_path):
     weights = []
-    for name, setting in (("with", "agent.evaluation={interval: 1, trials: 1}"), ("without", "agent.evaluation=None")):
+    for name, setting in (
+        ("with", "agent.evaluation={interval: 1, trials: 1, course: stairs}"),
+        ("without", "agent.evaluation=None"),
+    ):
         options = ["--num_envs", 8, "--max_iterations", 3, "--log_dir", tmp_path / name, "agent.num_steps_per_env=2"]
         assert cli("train", "--task", BLIND, "--device", "cpu", *options, setting) == 0
         weights.append(TrainedPolicy.load(tmp_path / name / "model_2.pt").actor.mlp[0].weight)

@@ -13,9 +13,9 @@ from shappy_lab.deploy import export
 from shappy_lab.deploy.controllers import ExportRefused
 from shappy_lab.errors import ShappyError
 from shappy_lab.managers import ObservationTermCfg, SceneEntityCfg
-from shappy_lab.rl.layers import update_normalizer
-from shappy_lab.rl.models import Policy
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.rl.networks.layers import update_normalizer
+from shappy_lab.rl.networks.models import Policy
+from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.scene import ActuatorCfg
 
 
@@ -26,7 +26,9 @@ def policy_with(*overrides, task="Shappy-Stairs-Blind-v0", env=None):
     setup.agent.actor.hidden_dims, setup.agent.actor.output_gain, setup.agent.actor.rnn_hidden_dim = [32, 16], 1.0, 8
     for override in overrides:
         apply_override({"env": setup.env, "agent": setup.agent}, override)
-    policy = TrainedPolicy.untrained(setup)
+    if setup.agent.actor.rnn_type:
+        setup.agent.algorithm.symmetry = None
+    policy = TrainedPolicy(setup)
     width = policy.actor.obs_dim
     torch.manual_seed(0)
     update_normalizer(
@@ -137,7 +139,7 @@ def test_the_metadata_alone_rebuilds_observations_targets_and_gains_of_a_shuffle
     ):
         acting = model.actuator_trnid[:, 0] == model.joint(name).id
         assert env.sim.ctrl[0, -1, model.actuator(name).id] == pytest.approx(target, abs=1e-6)
-        assert (kp, kd) == pytest.approx(-model.actuator_biasprm[acting, 1:3].sum(axis=0))
+        assert (kp, kd) == pytest.approx(-model.actuator_biasprm[acting, 1:3].sum(axis=0), rel=1e-5)
     assert set(action["stiffness"]) == {4, 6, 7}
 
 

@@ -74,7 +74,8 @@ def test_a_ball_meets_the_queried_surface_of_every_kind_as_its_slots_are_refille
         run(env, 4)  # long enough to fall 3 cm through a missing box, and too short to roll away
         position = env.sim.qpos[:, :3].float()
         gaps = position[:, 2] - 0.02 - env.scene.terrain.height_at(position[:, None])[:, 0]
-        assert gaps[smooth].abs().max() < 0.003
+        resting_on_a_neighbour = around.amax(dim=1) - around[:, 0]
+        assert gaps[smooth].min() > -0.003 and (gaps - resting_on_a_neighbour)[smooth].max() < 0.003
         checked += smooth
     assert checked.min() > 0
 

@@ -1,6 +1,5 @@
 """The published methods: their equations, and that the distinctive part of each one learns."""
 
-import logging
 import math
 
 import pytest
@@ -9,11 +8,11 @@ import torch
 from helpers import collect, train
 from riddle import ENVS, Riddle, deployed, error, riddle_agent
 from shappy_lab import rl
-from shappy_lab.rl import layers
-from shappy_lab.rl.diagnostics import PATIENCE, Alarms
-from shappy_lab.rl.encoder import squared_error
 from shappy_lab.rl.methods import dreamwaq, him, transition, vae
-from shappy_lab.rl.models import gaussian_kl
+from shappy_lab.rl.networks import layers
+from shappy_lab.rl.networks.encoder import squared_error
+from shappy_lab.rl.networks.models import gaussian_kl
+from shappy_lab.rl.parts.diagnostics import PATIENCE, Alarms
 
 T = torch.tensor
 WIDE = {"hidden_dims": [32, 32]}
@@ -67,10 +66,10 @@ def test_a_mixture_weighs_its_experts_by_the_gate():
 
 def trained(encoder, iterations, reward="answer", frames=2, silence=(), **algorithm):
     riddle = Riddle()
-    runner = riddle.runner(riddle_agent(encoder, **algorithm), riddle.cfg(frames, reward))
-    runner.alg.method.weights.update(dict.fromkeys(silence, 0.0))
-    train(runner, iterations)
-    return runner, deployed(runner, riddle)
+    trainer = riddle.trainer(riddle_agent(encoder, **algorithm), riddle.cfg(frames, reward))
+    trainer.algorithm.encoder_part.weights.update(dict.fromkeys(silence, 0.0))
+    train(trainer, iterations)
+    return trainer, deployed(trainer, riddle)
 
 
 def separation(latent, sign):
@@ -90,56 +89,57 @@ def test_the_estimator_recovers_a_hidden_value_and_the_actor_uses_it():
 @pytest.mark.parametrize(
     ("encoder", "loss"),
     [
-        (rl.DreamWaqCfg(latent_dim=2, decoder_dims=[16], **WIDE), "next_frame"),
+        (rl.DreamWaqCfg(latent_dim=2, decoder_dims=[3], **WIDE), "next_frame"),
         (rl.HimCfg(latent_dim=4, num_prototypes=8, temperature=0.3, **WIDE), "swap"),
-        (rl.TarCfg(latent_dim=2, transition_dims=[4], privileged=["critic/frame"], **WIDE), "transition"),
+        (rl.TarCfg(latent_dim=4, transition_dims=[2], privileged=["critic/frame"], **WIDE), "transition"),
     ],
     ids=["dreamwaq", "him", "tar"],
 )
 def test_the_latent_comes_to_hold_what_the_next_frame_depends_on(encoder, loss):
-    iterations = 20 if loss == "swap" else 10
-    _, seen = trained(encoder, iterations)
-    _, without = trained(encoder, iterations, silence=[loss])
+    """The predictors are too narrow to work out the nonlinearity, so the latent must."""
+    _, seen = trained(encoder, 20)
+    _, without = trained(encoder, 20, silence=[loss])
     assert error(seen, "velocity") < 0.1
-    assert separation(seen["latent"], seen["next"]) > 0.3 > 3 * separation(without["latent"], without["next"])
+    least = 0.2 if loss == "transition" else 0.3  # one of TAR's four units makes a quarter
+    assert separation(seen["latent"], seen["next"]) > least and separation(without["latent"], without["next"]) < 0.1
 
 
 def test_slrs_critic_trains_its_encoder_with_nothing_privileged():
     encoder = rl.SlrCfg(latent_dim=1, **WIDE)
-    frozen, runner = (trained(encoder, 6, "luck", 6, encoder_learning_rate=rate)[0] for rate in (1e-12, None))
-    assert train(runner, 1)["value"] < 0.1 < 0.5 < train(frozen, 1)["value"]
-    runner.alg.rollout.batch[:] = torch.arange(len(runner.alg.rollout.batch))
-    before = runner.alg._losses()[0]
-    runner.alg.rollout.values["critic"].normal_()
-    assert runner.alg._losses()[0] == before
+    frozen, trainer = (trained(encoder, 6, "luck", 6, encoder_learning_rate=rate)[0] for rate in (1e-12, None))
+    assert train(trainer, 1)["value"] < 0.1 < 0.5 < train(frozen, 1)["value"]
+    trainer.algorithm.rollout.batch[:] = torch.arange(len(trainer.algorithm.rollout.batch))
+    before = trainer.algorithm._losses()[0]
+    trainer.algorithm.rollout.observations["critic"].normal_()
+    assert trainer.algorithm._losses()[0] == before
 
 
 def test_cts_students_learn_the_teachers_latent():
     encoder = rl.CtsCfg(latent_dim=4, **WIDE)
-    runner, seen = trained(encoder, 10)
-    _, without = trained(encoder, 10, silence=["imitation"])
+    trainer, seen = trained(encoder, 20)
+    _, without = trained(encoder, 20, silence=["imitation"])
     assert error(seen) < 0.1 and separation(seen["latent"], seen["truth"]) > 0.8
     assert separation(without["latent"], without["truth"]) < 0.4
-    part = runner.alg.method
-    assert part.coached[:, 0].tolist() == [False, True, True, True] * (ENVS // 4)
-    assert part.weigh(torch.ones(1, ENVS, 1)).mean() == pytest.approx(2)
+    part = trainer.algorithm.encoder_part
+    assert part.uses_privileged[:, 0].tolist() == [False, True, True, True] * (ENVS // 4)
+    assert part.weight_advantages(torch.ones(1, ENVS, 1)).mean() == pytest.approx(2)
     assert squared_error(torch.eye(32)[:1], torch.eye(32)[1:2]) == pytest.approx(0.0625)
 
 
 def test_rma_trains_on_the_true_factors_and_then_only_adapts():
     riddle = Riddle()
     encoder = rl.RmaCfg(factors=["base_lin_vel"], factor_dims=[8], latent_dim=2, channels=16, convolutions=[(2, 1)])
-    runner = riddle.runner(riddle_agent(encoder))
-    weights, ppo = runner.alg.method.weights, runner.alg
+    trainer = riddle.trainer(riddle_agent(encoder))
+    weights, ppo = trainer.algorithm.encoder_part.weights, trainer.algorithm
     weights["imitation"] = 0.0
-    train(runner, 12)
-    assert collect(runner).rewards.mean() > -0.4 and error(deployed(runner, riddle)) > 0.5
-    ppo.storage.clear()
+    train(trainer, 12)
+    assert collect(trainer).rewards.mean() > -0.4 and error(deployed(trainer, riddle)) > 0.5
+    ppo.rollout.step = 0
     weights["imitation"], ppo.progress = 1.0, 0.9
-    frozen = [item.clone() for item in (*ppo.actor.mlp.parameters(), *ppo.method.teacher.parameters())]
-    train(runner, 10)
-    assert all(map(torch.equal, frozen, (*ppo.actor.mlp.parameters(), *ppo.method.teacher.parameters())))
-    assert not ppo.method.coached.any() and error(deployed(runner, riddle)) < 0.2
+    frozen = [item.clone() for item in (*ppo.actor.mlp.parameters(), *ppo.encoder_part.teacher.parameters())]
+    train(trainer, 10)
+    assert all(map(torch.equal, frozen, (*ppo.actor.mlp.parameters(), *ppo.encoder_part.teacher.parameters())))
+    assert not ppo.encoder_part.uses_privileged.any() and error(deployed(trainer, riddle)) < 0.2
 
 
 @pytest.mark.parametrize("memory", ["gru", "tcn", None])
@@ -147,54 +147,54 @@ def test_an_actor_needs_a_memory_to_answer(memory):
     riddle = Riddle()
     agent = riddle_agent(rl.TcnCfg(latent_dim=8, channels=16, convolutions=[(2, 1)]) if memory == "tcn" else None)
     agent.actor.rnn_type = "gru" if memory == "gru" else None
-    runner = riddle.runner(agent, riddle.cfg(frames=2 if memory == "tcn" else 1))
-    train(runner, 25)
-    assert (error(deployed(runner, riddle)) < 0.4) == (memory is not None)
+    trainer = riddle.trainer(agent, riddle.cfg(frames=2 if memory == "tcn" else 1))
+    train(trainer, 25)
+    assert (error(deployed(trainer, riddle)) < 0.4) == (memory is not None)
 
 
 def test_experts_learn_share_the_work_and_have_a_matched_mlp():
     def built(**settings):
         riddle, agent = Riddle(), riddle_agent()
         agent.actor.hidden_dims, agent.actor.experts = [16], rl.ExpertsCfg(3, [16], **settings)
-        return riddle, riddle.runner(agent)
+        return riddle, riddle.trainer(agent)
 
     busiest = []
     for weight in (0.0, 10.0):
-        riddle, runner = built(balance_weight=weight)
-        runner.alg.actor.mlp[-1].gate.bias.data[0] = 3.0
-        train(runner, 15)
-        features = runner.alg._inspect(runner.alg.rollout.batch).made.features
-        busiest.append(runner.alg.actor.mlp[-1].shares(features).mean(dim=0).max())
-    assert busiest[1] < 0.4 < 0.5 < busiest[0] and error(deployed(runner, riddle)) < 0.4
-    sizes = [sum(map(torch.numel, built(matched_mlp=plain)[1].alg.actor.parameters())) for plain in (False, True)]
+        riddle, trainer = built(balance_weight=weight)
+        trainer.algorithm.actor.mlp[-1].gate.bias.data[0] = 3.0
+        train(trainer, 15)
+        features = trainer.algorithm._inspect(trainer.algorithm.rollout.batch).actor_output.features
+        busiest.append(trainer.algorithm.actor.mlp[-1].shares(features).mean(dim=0).max())
+    assert busiest[1] < 0.4 < 0.5 < busiest[0] and error(deployed(trainer, riddle)) < 0.4
+    sizes = [sum(map(torch.numel, built(matched_mlp=plain)[1].algorithm.actor.parameters())) for plain in (False, True)]
     assert sizes[1] == pytest.approx(sizes[0], rel=0.02)
 
 
 def test_dreamwaq_gives_the_truth_only_while_returns_vary():
-    part = Riddle().runner(riddle_agent(rl.DreamWaqCfg())).alg.method
+    part = Riddle().trainer(riddle_agent(rl.DreamWaqCfg())).algorithm.encoder_part
     for returns, share in ((torch.ones(ENVS), 0), (torch.randn(ENVS), 1)):
         part.after_step(returns, torch.ones(ENVS))
         part.start_rollout(0.0)
-        assert part.annotate({})["@coached"].float().mean() == pytest.approx(share, abs=0.03)
+        assert part.annotate({})["@privileged"].float().mean() == pytest.approx(share, abs=0.03)
 
 
 def test_the_frame_after_a_reset_is_no_target():
-    runner = Riddle().runner(riddle_agent(rl.DreamWaqCfg(), num_mini_batches=1))
-    storage, ppo, losses = collect(runner), runner.alg, []
-    storage.dones[-1] = 1
+    trainer = Riddle().trainer(riddle_agent(rl.DreamWaqCfg(), num_mini_batches=1))
+    storage, ppo, losses = collect(trainer), trainer.algorithm, []
+    storage.rollout.dones[-1] = 1
     for last in (0.0, 100.0):
-        ppo.rollout.values["policy"][-1] = last
+        ppo.rollout.observations["policy"][-1] = last
         torch.manual_seed(0)
-        losses.append(ppo.method.losses(ppo._inspect(torch.arange(8 * ENVS)))["next_frame"])
+        losses.append(ppo.encoder_part.losses(ppo._inspect(torch.arange(8 * ENVS)))["next_frame"])
     assert losses[0] == losses[1]
 
 
 def test_a_unit_kl_weight_collapses_the_latent_and_the_defaults_do_not():
     logs = []
     for settings in ({}, {"kl_weight": 1.0, "free_bits": 0.0, "standardise": False}):
-        runner, _ = trained(rl.DreamWaqCfg(latent_dim=2, decoder_dims=[4], **WIDE, **settings), 10)
-        collect(runner)
-        logs.append(runner.alg.update()[1])
+        trainer, _ = trained(rl.DreamWaqCfg(latent_dim=2, decoder_dims=[4], **WIDE, **settings), 10)
+        collect(trainer)
+        logs.append(trainer.algorithm.update()[1])
     alive, dead = logs
     assert alive["Encoder/active_units"] > 0 == dead["Encoder/active_units"] and dead["Encoder/latent_kl"] < 0.01
     assert alive["Encoder/shuffled_reconstruction"] > 1.3 * alive["Encoder/reconstruction"]
@@ -208,8 +208,8 @@ def test_extra_encoder_steps_move_the_policy_and_the_log_shows_it():
         agent = riddle_agent(rl.EstimatorCfg(targets=["base_lin_vel"], **WIDE))
         agent.algorithm.encoder_learning_rate, agent.algorithm.encoder_extra_steps = rate, steps
         agent.actor.output_gain = 3.0
-        collect(runner := Riddle().runner(agent))
-        logs.append(runner.alg.update()[1])
+        collect(trainer := Riddle().trainer(agent))
+        logs.append(trainer.algorithm.update()[1])
     assert logs[0]["Encoder/policy_drift"] < 1e-5 < logs[0]["Encoder/policy_kl"]
     assert logs[1]["Encoder/policy_drift"] > 0.02
     assert logs[1]["Encoder/policy_kl"] > logs[1]["Encoder/policy_kl_before_extra_steps"]
@@ -220,16 +220,12 @@ def test_extra_encoder_steps_move_the_policy_and_the_log_shows_it():
     [
         ({"Encoder/active_units": 0}, "collapsed"),
         ({"Encoder/unexplained": 1.0}, "no better than a constant"),
-        ({"estimator": 1.0}, "no better than a constant"),
+        ({"Loss/estimator": 1.0}, "no better than a constant"),
         ({"Encoder/policy_drift": 0.03}, "move the policy"),
     ],
 )
-def test_an_alarm_goes_off_once_when_a_fault_lasts(bad, words, caplog):
+def test_an_alarm_goes_off_once_when_a_fault_lasts(bad, words):
     alarms, good = Alarms(0.01), {"Encoder/active_units": 3, "Encoder/policy_drift": 0.01}
-    with caplog.at_level(logging.WARNING):
-        for log in [bad] * (PATIENCE - 1) + [good] * PATIENCE:
-            alarms.review(log)
-        assert not caplog.messages
-        for _ in range(2 * PATIENCE):
-            alarms.review(bad)
-    assert len(caplog.messages) == 1 and words in caplog.text
+    assert not any(alarms.review(log) for log in [bad] * (PATIENCE - 1) + [good] * PATIENCE)
+    [message] = [message for _ in range(2 * PATIENCE) for message in alarms.review(bad)]
+    assert words in message

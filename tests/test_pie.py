@@ -6,10 +6,10 @@ import torch
 from helpers import collect, make, task_setup
 from shappy_lab.config import resolve_for_device
 from shappy_lab.envs.preflight import ideal_promotion_rates
-from shappy_lab.rl.models import build_actor
-from shappy_lab.rl.runner import Runner
-from shappy_lab.rl.runs import Setup
-from shappy_lab.rl.wiring import Wiring
+from shappy_lab.rl.networks.layout import ObservationLayout
+from shappy_lab.rl.networks.models import build_actor
+from shappy_lab.runs import Setup
+from shappy_lab.training.trainer import Trainer
 
 TASK = "A1-Parkour-PIE-v0"
 
@@ -22,11 +22,11 @@ def small(num_envs=4):
 
 
 @pytest.fixture(scope="module")
-def runner():
+def trainer():
     setup = small()
     setup.agent.actor.encoder = setup.agent.actor.encoder.replace(kl_weight=1.0, free_bits=0.0, standardise=False)
-    collect(runner := Runner(make(setup.env), setup.agent))
-    return runner
+    collect(trainer := Trainer(make(setup.env), setup.agent))
+    return trainer
 
 
 def test_the_published_sizes():
@@ -35,7 +35,7 @@ def test_the_published_sizes():
         resolve_for_device(cfg, "cuda")
     setup.env.scene.num_envs, setup.env.scene.terrain.num_cols, setup.env.sim.device = 2, 5, "cpu"
     env = make(setup.env)
-    shapes, actor = env.observation_manager.group_obs_dim, build_actor(Wiring(env, setup.agent))
+    shapes, actor = env.observation_manager.group_obs_dim, build_actor(ObservationLayout.of(env, setup.agent))
     assert shapes == {"policy": (10 * 45,), "critic": (45 + 3 + 187,), "estimates": (4,), "depth": (2, 60, 80)}
     assert actor.mlp[0].in_features == 100 and actor.encoder.places.shape == (17, 128)
     data, action = env.scene.robot.data, env.action_manager.get_term("joint_pos")
@@ -72,12 +72,12 @@ def test_every_reward_term_has_its_published_value():
     )
 
 
-def test_the_literal_loss_is_the_sum_of_five_terms_on_raw_targets(runner):
-    ppo, part = runner.alg, runner.alg.method
+def test_the_literal_loss_is_the_sum_of_five_terms_on_raw_targets(trainer):
+    ppo, part = trainer.algorithm, trainer.algorithm.encoder_part
     batch = ppo._inspect(torch.arange(4))
-    code, seen = batch.made.code, batch.observations
+    code, seen = batch.actor_output.code, batch.observations
     code["log_variance"] = torch.full_like(code["latent"], -12.0)
-    following, same = ppo.rollout.values["policy"][1:, :, :45].flatten(0, 1), ppo.storage.dones.flatten() == 0
+    following, same = ppo.rollout.observations["policy"][1:, :, :45].flatten(0, 1), ppo.rollout.dones.flatten() == 0
     predicted = part.decoder(torch.cat([code[name] for name in ("velocity", "clearance", "map", "latent")], dim=1))
     mse = torch.nn.functional.mse_loss
     expected = {
@@ -91,8 +91,8 @@ def test_the_literal_loss_is_the_sum_of_five_terms_on_raw_targets(runner):
     assert part.weights == dict.fromkeys(expected, 1.0)
 
 
-def test_the_actors_and_the_estimators_gradients_are_kept_apart(runner):
-    ppo = runner.alg
+def test_the_actors_and_the_estimators_gradients_are_kept_apart(trainer):
+    ppo = trainer.algorithm
     ppo.rollout.batch.copy_(torch.arange(4))
 
     def reaches(loss, module):
@@ -100,16 +100,19 @@ def test_the_actors_and_the_estimators_gradients_are_kept_apart(runner):
         return [grad is not None and bool(grad.any()) for grad in grads]
 
     batch = ppo._minibatch()
-    policy_loss, estimator_loss = ppo._objective(batch)[0], sum(ppo.method.losses(batch).values())
+    policy_loss, estimator_loss = ppo._objective(batch)[0], sum(ppo.encoder_part.losses(batch).values())
     assert all(reaches(policy_loss, ppo.actor.mlp)) and not any(reaches(policy_loss, ppo.actor.encoder))
     assert all(reaches(estimator_loss, ppo.actor.encoder)) and not any(reaches(estimator_loss, ppo.actor.mlp))
 
 
-def test_depth_is_stored_once_for_each_capture(runner):
-    assert runner.alg._film.images.shape == (6, 4, 2, 32, 32) and "depth" not in runner.alg.rollout.values
+def test_depth_is_stored_once_for_each_capture(trainer):
+    assert (
+        trainer.algorithm._images.images.shape == (6, 4, 2, 32, 32)
+        and "depth" not in trainer.algorithm.rollout.observations
+    )
 
 
-def test_its_commands_can_earn_promotion_on_every_track(runner):
-    env = runner.task_env
+def test_its_commands_can_earn_promotion_on_every_track(trainer):
+    env = trainer.env
     rates = ideal_promotion_rates(env, env.cfg.curriculum["terrain_levels"], 0.9)
     assert rates.keys() == {"gaps", "step", "hurdles", "stairs"} and min(rates.values()) >= 0.9

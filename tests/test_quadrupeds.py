@@ -9,13 +9,14 @@ import trimesh
 from helpers import BLIND, cli, make, run, task_setup
 from shappy_lab.config import configclass, resolve_for_device
 from shappy_lab.errors import ConfigError
-from shappy_lab.evaluation.course import PROTOCOLS, Selection, get_course
-from shappy_lab.evaluation.evaluate import evaluate, rig_for_policy
-from shappy_lab.rl.runner import Runner
-from shappy_lab.rl.runs import Run, Setup
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.evaluation.course import Selection, get_course
+from shappy_lab.evaluation.evaluate import backend_for_policy, evaluate
+from shappy_lab.evaluation.protocol import PROTOCOLS
+from shappy_lab.runs import Setup
+from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.scene import ActuatorCfg, ArticulationCfg, InteractiveSceneCfg, TerrainGeneratorCfg
 from shappy_lab.scene.layout import RobotLayout
+from shappy_lab.training import TrainOptions, train
 from shappy_robots import A1_CFG, PUPPER_V3_CFG
 from shappy_tasks import QuadrupedPpoCfg, RoughQuadrupedCfg
 
@@ -106,9 +107,8 @@ def test_one_short_class_makes_a_users_robot_trainable(dog, backend, tmp_path):
     run(env, 50)
     clearance = env.scene.robot.data.root_pos_w[:, 2] - env.scene.ground.height
     assert env.scene.terrain.cfg.scale == 0.77 and clearance.min() > 0.17 and env.capture_check.problems == {}
-    folder = Run.create(tmp_path / "run", setup)
-    Runner(env, setup.agent).train(folder, 2)
-    assert folder.last_checkpoint().name == "model_1.pt"
+    result = train(setup, TrainOptions(log_dir=tmp_path / "run", max_iterations=2, overrides=["agent.evaluation=None"]))
+    assert result.checkpoint.name == "model_1.pt"
 
 
 def test_a_course_of_kinds_reports_each_kind_and_level_and_flat_ground(tmp_path):
@@ -121,8 +121,8 @@ def test_a_course_of_kinds_reports_each_kind_and_level_and_flat_ground(tmp_path)
 
 
 def test_falling_into_a_gap_is_a_fall():
-    rig = rig_for_policy(TrainedPolicy.load("pretrained", BLIND), PROTOCOLS["standard"])
-    course = get_course("parkour")(rig.layout)
+    backend = backend_for_policy(TrainedPolicy.load("pretrained", BLIND), PROTOCOLS["standard"])
+    course = get_course("parkour")(backend.layout)
     cases = [case for case in course.cases(Selection(levels=[9])) if case.kind == "gaps"]
-    [row] = evaluate(rig, course, cases, PROTOCOLS["standard"], 4, 0)
+    [row] = evaluate(backend, course, cases, 4, 0)
     assert row["fell"] == 4

@@ -12,13 +12,13 @@ from shappy_lab.deploy.export import controller_document
 from shappy_lab.managers import ConstraintTermCfg, ObservationTermCfg, RewardTermCfg, SceneEntityCfg
 from shappy_lab.mdp.mirror import group_mirror
 from shappy_lab.rl import RslRlVecEnvWrapper
-from shappy_lab.rl.models import Policy
-from shappy_lab.rl.runner import Runner
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.rl.networks.models import Policy
+from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.scene import TerrainGeneratorCfg
 from shappy_lab.sensors import RayCasterCfg, RingPatternCfg
+from shappy_lab.training.trainer import Trainer
 from shappy_terrains import HurdleTrackCfg, StairFlightCfg
-from test_learning import collect, small_agent, toy_runner, train
+from test_learning import collect, small_agent, toy_trainer, train
 
 FEET = SceneEntityCfg("contact_forces", body_names="foot_.*")
 IT = {"command_name": "it"}
@@ -96,7 +96,7 @@ def test_the_direction_reward_guides_until_goals_are_reached_and_stalling_is_pen
 
 def test_a_goal_policy_is_not_exported_as_if_it_took_velocities():
     with pytest.raises(ExportRefused, match="follows a GoalCommand"):
-        controller_document(TrainedPolicy.untrained(task_setup("Shappy-Stairs-Goal-v0")))
+        controller_document(TrainedPolicy(task_setup("Shappy-Stairs-Goal-v0")))
 
 
 def test_the_gait_clock_trots_and_swing_height_is_measured_from_the_terrain():
@@ -202,13 +202,13 @@ def test_a_termination_probability_reaches_the_returns():
     env = constrained(torch.ones(4), max_p=0.1)
     agent = small_agent()
     agent.num_steps_per_env = 2
-    runner = Runner(env, agent)
-    storage, ppo = collect(runner), runner.alg
-    assert not storage.dones.any() and storage.rewards.flatten().tolist() == pytest.approx([0.9] * 8)
+    trainer = Trainer(env, agent)
+    storage, ppo = collect(trainer), trainer.algorithm
+    assert not storage.rollout.dones.any() and storage.rewards.flatten().tolist() == pytest.approx([0.9] * 8)
     # With V = 1 and then 2, and a second step whose advantage is 0.5.
     last = Policy(ppo.critic)(env.get_observations())
     storage.values[0], storage.values[1], storage.rewards[1] = 1.0, 2.0, 2.5 - 0.99 * 0.9 * last
-    ppo.compute_returns(runner.env.get_observations())
+    ppo.finish_rollout(trainer.env.get_observations())
     assert (storage.returns - storage.values)[:, 0, 0].tolist() == pytest.approx(
         [0.9 + 0.99 * 0.9 * 2 - 1 + 0.99 * 0.95 * 0.9 * 0.5, 0.5], abs=1e-5
     )
@@ -219,7 +219,7 @@ def test_a_constraint_holds_a_policy_back_from_what_the_reward_wants():
     limit = {"limit": ConstraintTermCfg(lambda env: (env.action_manager.action[:, 0] > 1).float())}
     means = []
     for constraints in (None, limit):
-        runner = toy_runner(rewards, constraints=constraints)
-        train(runner, 15)
-        means.append(Policy(runner.alg.actor)(runner.task_env.get_observations())[:, 0].mean())
+        trainer = toy_trainer(rewards, constraints=constraints)
+        train(trainer, 15)
+        means.append(Policy(trainer.algorithm.actor)(trainer.env.get_observations())[:, 0].mean())
     assert means[0] > 1.5 and 0.1 < means[1] < 1

@@ -7,7 +7,7 @@ import torch
 
 from helpers import flight, make, place, plain_cfg, run, shared_file, shared_policy, wiggle
 from shappy_lab import mdp
-from shappy_lab.evaluation.course import PROTOCOLS
+from shappy_lab.evaluation.protocol import PROTOCOLS
 from shappy_lab.managers import EventTermCfg
 from shappy_lab.scene import BatteryCfg
 from shappy_lab.scene.model import build_spec, compile_spec

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,62 +12,14 @@ import imageio.v2 as imageio
 import pytest
 import torch
 
-from helpers import BLIND, ROOT, cli, make, task_setup
+from helpers import BLIND, QUICK, ROOT, TASK_FILE, cli, make, script, task_setup
 from shappy_lab.config import read_yaml, write_yaml
 from shappy_lab.envs import get_task, list_tasks
-from shappy_lab.rl.runner import Runner
-from shappy_lab.rl.runs import Run, read_checkpoint, write_checkpoint
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.runs import Run
+from shappy_lab.runs.checkpoint import read_checkpoint, write_checkpoint
+from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.sim import devices
-
-QUICK = ["--num_envs", 8, "--device", "cpu", "agent.evaluation=None", "agent.num_steps_per_env=4"]
-TASK_FILE = '''
-from shappy_lab.config import configclass
-from shappy_lab.envs import register_task
-from shappy_lab.managers import RewardTermCfg
-from shappy_tasks import FlatCfg, FlatPpoCfg
-
-
-def tall(env, factor: float):
-    return factor * env.scene["robot"].data.root_pos_w[:, 2]
-
-
-@register_task("Mine-v0", agent=FlatPpoCfg)
-@configclass
-class MineCfg(FlatCfg):
-    """Stand tall."""
-
-    def __post_init__(self):
-        super().__post_init__()
-        self.rewards.tall = RewardTermCfg(func=tall, weight=1.0, params={"factor": 2.0})
-'''
-
-
-def script(name, *arguments, **options):
-    command = [sys.executable, ROOT / "scripts" / f"{name}.py", *map(str, arguments)]
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "WANDB_MODE": "offline"}
-    return subprocess.Popen(
-        command, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
-    )
-
-
-@pytest.fixture
-def moved(run_folder, tmp_path):
-    return shutil.copytree(run_folder, tmp_path / "moved elsewhere")
-
-
-@pytest.fixture
-def error(capsys):
-    """Run a command that must fail, and return its one line."""
-
-    def failing(*arguments):
-        capsys.readouterr()
-        assert cli(*arguments) == 1
-        [line] = capsys.readouterr().err.strip().splitlines()
-        assert line.startswith("error: ")
-        return line
-
-    return failing
+from shappy_lab.training.trainer import Trainer
 
 
 def test_list_envs_shows_each_task_with_its_agents(capsys):
@@ -99,7 +50,7 @@ def test_every_task_trains_into_a_default_folder_and_plays(task, tmp_path, monke
 
 def test_a_run_folder_holds_its_format_its_resolved_config_and_its_logs(run_folder):
     info, env = json.loads((run_folder / "run.json").read_text()), read_yaml(run_folder / "params" / "env.yaml")
-    assert (info["format_version"], info["task"]) == (1, BLIND) and "mujoco" in info["versions"]
+    assert (info["format_version"], info["task"]) == (2, BLIND) and "mujoco" in info["versions"]
     assert env["scene"]["num_envs"] == 24 and env["observations"]["policy"]["history_length"] == 3
     assert (
         read_yaml(run_folder / "params" / "agent.yaml")["critic"]["hidden_dims"]
@@ -141,17 +92,17 @@ def test_resuming_in_a_new_process_restores_all_progress_with_another_number_of_
     frozen = ["agent.algorithm.desired_kl=1e-9", "agent.algorithm.learning_rate_steps=[1, 1]", "agent.evaluation=None"]
     process = script("train", "--resume", moved, "--num_envs", 120, "--max_iterations", 1, *frozen)
     output = process.communicate()[0]
-    assert process.returncode == 0 and "steps/s" not in output and "passing 5.0 cm" in output
+    assert process.returncode == 0 and "steps/s" not in output and "model_2.pt" in output
 
     after = read_checkpoint(moved / "model_3.pt")
     optimizer, env = after["optimizer_state_dict"], after["infos"]["env"]
     assert after["iter"] == 3 and optimizer["param_groups"][0]["lr"] == pytest.approx(1.234e-4)
     assert optimizer["state"][0]["step"] == saved["optimizer_state_dict"]["state"][0]["step"] * 4 / 3
-    steps = 24 * (3 * 24 + 120)
+    steps = 12 * (3 * 24 + 120)
     assert after["actor_state_dict"]["obs_normalizer.count"] == steps and env["total_steps"] == 6_000_000 + steps
     assert env["terrain"]["levels"].max() == 9 and env["terrain"]["levels"].float().mean() > 2
     assert read_yaml(moved / "params" / "until_2" / "env.yaml")["scene"]["num_envs"] == 24
-    assert Run(moved).best_checkpoint().name == "model_3.pt"
+    assert Run(moved).best_checkpoint().path.name == "model_3.pt"
 
 
 def test_levels_keep_their_distribution_in_another_number_of_environments():
@@ -160,7 +111,7 @@ def test_levels_keep_their_distribution_in_another_number_of_environments():
         cfg.curriculum = None
         return make(cfg)
 
-    small, large = env_of(60), env_of(240)
+    small, large = env_of(100), env_of(400)
     small.scene.terrain.terrain_levels.random_(4)
     large.load_state_dict(small.state_dict())
     counts = [env.scene.terrain.terrain_levels.bincount() for env in (small, large)]
@@ -168,10 +119,10 @@ def test_levels_keep_their_distribution_in_another_number_of_environments():
 
 
 def test_resume_restores_weights_and_optimiser_exactly(run_folder):
-    setup, saved = Run(run_folder).setup(), read_checkpoint(run_folder / "model_2.pt")
-    runner = Runner(make(setup.env), setup.agent)
+    setup, saved = Run(run_folder).last_checkpoint().setup(), read_checkpoint(run_folder / "model_2.pt")
+    runner = Trainer(make(setup.env), setup.agent)
     runner.resume(saved)
-    now = runner.alg.save()
+    now = runner.algorithm.state_dict()
     for key in ("actor_state_dict", "critic_state_dict", "parts_state_dict"):
         torch.testing.assert_close(now[key], saved[key], atol=0, rtol=0)
     torch.testing.assert_close(
@@ -198,10 +149,10 @@ def test_a_stopped_run_resumes(number, tmp_path):
     time.sleep(1)
     process.send_signal(number)
     output = process.communicate()[0]
-    last = read_checkpoint(Run(tmp_path).last_checkpoint())["iter"]
+    last = Run(tmp_path).last_checkpoint().contents["iter"]
     assert number == signal.SIGKILL or (process.returncode == 0 and last > 0 and "Interrupted. Saved" in output)
     assert cli("train", "--resume", tmp_path, "--max_iterations", 1) == 0
-    assert Run(tmp_path).last_checkpoint().name == f"model_{last + 1}.pt"
+    assert Run(tmp_path).last_checkpoint().path.name == f"model_{last + 1}.pt"
 
 
 def test_a_failed_write_leaves_the_old_checkpoint_whole(moved):
@@ -212,7 +163,7 @@ def test_a_failed_write_leaves_the_old_checkpoint_whole(moved):
 
 def test_a_time_budget_ends_training_and_is_not_cut_by_the_default_iteration_count(tmp_path):
     assert cli("train", "--task", BLIND, "--log_dir", tmp_path, "--max_seconds", 0.3, *QUICK) == 0
-    assert read_checkpoint(Run(tmp_path).last_checkpoint())["infos"]["seconds"] >= 0.3
+    assert Run(tmp_path).last_checkpoint().contents["infos"]["seconds"] >= 0.3
 
 
 def test_init_and_config_start_new_runs_from_an_old_one(moved, tmp_path):
@@ -262,7 +213,7 @@ def test_damaged_missing_and_mismatched_runs_get_one_line_errors(moved, tmp_path
 
 def test_an_overflow_stops_training_in_its_first_iteration(tmp_path, capsys):
     assert cli("train", "--task", BLIND, "--log_dir", tmp_path, "--backend", "warp", "env.sim.njmax=14", *QUICK) == 1
-    assert "raise env.sim.njmax" in capsys.readouterr().err and not list(tmp_path.glob("*.pt"))
+    assert "raise env.sim.njmax" in capsys.readouterr().err and not list(tmp_path.glob("model_*.pt"))
 
 
 def test_wandb_without_a_login_is_refused_before_training(tmp_path):
@@ -334,6 +285,6 @@ from shappy_lab.cli import main
 main(["list_envs"])
 listing = set(sys.modules)
 main(["train", "--resume", "nowhere"])
-print(listing & {"warp", "rsl_rl", "torch._dynamo"}, {"wandb", "warp"} & set(sys.modules))
+print(listing & {"warp", "rsl_rl", "torch._dynamo"}, {"rsl_rl", "warp"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()[-1] == "set() set()"

@@ -214,7 +214,9 @@ def test_a_lane_command_steers_back_to_the_centre_line():
 
 
 def test_a_mirrored_robot_gives_the_mirrored_observations_of_every_group():
-    env = make(plain_cfg(2, terrain=flight(0.03)))
+    cfg = plain_cfg(2, terrain=flight(0.03))
+    cfg.sim.iterations = cfg.sim.ls_iterations = 50  # an unconverged solver depends on the order of its contacts
+    env = make(cfg)
     index, sign = action_mirror(env)
     assert index.tolist() == [3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8] and sign.tolist() == [-1] * 12
     place(env, [(0.3, 0.05, 0.2), (0.3, -0.05, 0.2)], [yawed(0.3), yawed(-0.3)])

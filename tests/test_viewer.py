@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from helpers import BLIND, cli, make, plain_cfg, task_setup
-from shappy_lab.rl.models import Policy
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.rl.networks.models import Policy
+from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.viz.renderer import Renderer
 from shappy_lab.viz.viewer import Stairs, Viewer
 from shappy_terrains.stairs import stair_flight

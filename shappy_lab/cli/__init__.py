@@ -7,20 +7,31 @@ import sys
 from collections.abc import Sequence
 
 from shappy_lab.cli.arguments import reclaim_overrides
-from shappy_lab.cli.startup import collect_less_garbage, import_rsl_rl_without_wandb, spin_briefly
 from shappy_lab.errors import ShappyError
+from shappy_lab.process import collect_less_garbage, spin_briefly
 
 # A command's module imports the simulator and the learner only inside `run`, so that `--help` answers at once.
-COMMANDS = ("list_envs", "train", "play", "evaluate", "export", "compare", "benchmark", "draw_terrain", "new_task")
+COMMANDS = (
+    "list_envs",
+    "train",
+    "play",
+    "evaluate",
+    "export",
+    "average",
+    "compare",
+    "benchmark",
+    "check",
+    "fit_motors",
+    "draw_terrain",
+    "new_task",
+)
 
 
-def load_tasks(task_files: Sequence[str], learns: bool = True) -> None:
+def load_tasks(task_files: Sequence[str]) -> None:
     collect_less_garbage()
     spin_briefly()
     from shappy_lab.envs.registry import load_task_file, load_task_packages
 
-    if learns:
-        import_rsl_rl_without_wandb()
     load_task_packages()
     for path in task_files:
         load_task_file(path)
@@ -43,8 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     reclaim_overrides(args)
     logging.basicConfig(format="%(levelname)s: %(message)s")
     try:
-        load_tasks(args.task_file, learns=command not in ("list_envs", "draw_terrain", "benchmark", "new_task"))
-        modules[command].run(args)
+        load_tasks(args.task_file)
+        status = modules[command].run(args)
     except (ShappyError, OSError) as error:
         print(f"error: {' '.join(str(error).split())}", file=sys.stderr)
         return 1
@@ -55,4 +66,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0
+    return status or 0

@@ -1,14 +1,22 @@
 """Argument types and options that several commands share."""
 
 import argparse
+import json
 import math
 
 RUN_HELP = "a run folder, a checkpoint file in one, or 'pretrained' together with --task"
+_MOST_TRIALS = 100_000
 
 
 def count(text: str) -> int:
     if int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be 1 or more, not {text}")
+    return int(text)
+
+
+def trials(text: str) -> int:
+    if count(text) > _MOST_TRIALS:
+        raise argparse.ArgumentTypeError(f"must be at most {_MOST_TRIALS:,}, not {text}")
     return int(text)
 
 
@@ -43,6 +51,20 @@ def add_device_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="env.a.b=1", help="config overrides, under env. or agent.")
 
 
+def overrides_of(args: argparse.Namespace) -> list[str]:
+    """The command's overrides, followed by its options that stand for overrides."""
+    places = {
+        "num_envs": "env.scene.num_envs",
+        "seed": "env.seed",
+        "device": "env.sim.device",
+        "backend": "env.sim.backend",
+        "run_name": "agent.run_name",
+        "logger": "agent.logger",
+    }
+    given = {place: getattr(args, name, None) for name, place in places.items()}
+    return [*args.overrides, *(f"{place}={json.dumps(value)}" for place, value in given.items() if value is not None)]
+
+
 def reclaim_overrides(args: argparse.Namespace) -> None:
     """An option that takes several values has also swallowed the overrides that follow it."""
     for name in ("task", "agent", "teacher", "runs"):
@@ -55,11 +77,14 @@ def reclaim_overrides(args: argparse.Namespace) -> None:
 def add_course_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
-        "--course", default="stairs", metavar="NAME", help="stairs (default), joystick, mix, legged_gym, parkour, field"
+        "--course",
+        default="stairs",
+        metavar="NAME",
+        help="stairs (default), operator, house, joystick, mix, legged_gym, parkour, field",
     )
     add("--rise", nargs="+", type=float, default=[], metavar="M", help="in m (default: 0.02 to 0.10)")
     add("--tread", nargs="+", type=positive, default=[], metavar="M", help="in m (default: 0.08)")
     add("--speed", nargs="+", type=positive, default=[], metavar="V", help="in m/s (default: 0.5)")
     add("--level", nargs="+", type=int, default=[], metavar="L", help="on a course of terrain kinds, from 0")
-    add("--trials", type=count, default=300, metavar="N", help="for each row (default: 300)")
-    add("--protocol", choices=["standard", "strict"], default="standard")
+    add("--trials", type=trials, default=300, metavar="N", help="for each row (default: 300)")
+    add("--protocol", choices=["standard", "strict", "hardware"], help="default: strict for operator and house")

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--num_envs", nargs="+", type=arguments.count, default=[None], metavar="N", help="default: the task's")
     add("--iterations", type=arguments.count, default=10, metavar="N", help="how many are timed (default: 10)")
     add("--skip_cold", action="store_true", help="use the usual caches, and measure no cold start")
+    add("--workers", type=arguments.count, metavar="N", help="as for train")
     add("--json", type=Path, metavar="FILE")
     arguments.add_device_options(parser)
 
@@ -42,9 +43,12 @@ def _measure(args: argparse.Namespace, caches: str | None, began: float, timed: 
         names = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "WARP_CACHE_PATH")
         os.environ.update({name: str(Path(caches, name)) for name in names})
     load_tasks(args.task_file)
-    from shappy_lab.cli.timing import measure
+    from shappy_lab.runs import Setup
+    from shappy_lab.training.benchmark import measure
 
-    return measure(args, began, timed)
+    setup = Setup.of_task(args.task, args.agent)
+    setup.override(arguments.overrides_of(args))
+    return measure(setup, args.iterations if timed else 0, args.workers, began)
 
 
 def _in_new_process(args: argparse.Namespace, caches: str | None, timed: bool) -> dict[str, Any]:
@@ -57,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
 
     from shappy_lab.envs import list_tasks
     from shappy_lab.files import write_json
-    from shappy_lab.rl.runs import Setup
+    from shappy_lab.runs import Setup
 
     if args.json is not None and args.json.is_dir():
         raise ShappyError(f"cannot write results to {args.json}: it is a folder")

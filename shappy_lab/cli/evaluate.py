@@ -40,39 +40,40 @@ def run(args: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from shappy_lab.evaluation import table
-    from shappy_lab.evaluation.course import PROTOCOLS, Course, Selection, get_course
-    from shappy_lab.evaluation.evaluate import evaluate, rig_for_file, rig_for_policy
+    from shappy_lab.evaluation.backend import EvaluationBackend
+    from shappy_lab.evaluation.course import Course, Selection, get_course
+    from shappy_lab.evaluation.evaluate import backend_for_file, backend_for_policy, course_for, evaluate
+    from shappy_lab.evaluation.protocol import PROTOCOLS
     from shappy_lab.evaluation.report import write_report
-    from shappy_lab.evaluation.rig import Rig
     from shappy_lab.files import write_json
-    from shappy_lab.rl.trained import TrainedPolicy
+    from shappy_lab.runs.policy import TrainedPolicy
 
     if not args.checkpoint and not args.policy:
         raise ShappyError("name what to evaluate, with --checkpoint RUN or --policy FILE.json")
-    course_class, protocol = get_course(args.course), PROTOCOLS[args.protocol]
-    subjects: dict[str, tuple[Rig, Course]] = {}
+    course_class = get_course(args.course)
+    args.protocol = args.protocol or course_class.protocol
+    protocol = PROTOCOLS[args.protocol]
+    subjects: dict[str, tuple[EvaluationBackend, Course]] = {}
     checkpoints = []
     for name in args.checkpoint:
         policy = TrainedPolicy.load(name, args.task if name == "pretrained" or len(args.checkpoint) == 1 else None)
         assert policy.checkpoint is not None
-        checkpoints.append(policy.checkpoint)
-        rig, label = (
-            rig_for_policy(policy, protocol, args.blank_camera),
-            f"pretrained {args.task}" if name == "pretrained" else policy.checkpoint,
-        )
-        subjects[str(label)] = rig, course_class(rig.layout, policy.env.cfg.scene.terrain)
+        print(f"Judging {policy.checkpoint.describe()}")
+        checkpoints.append(policy.checkpoint.path)
+        label = f"pretrained {args.task}" if name == "pretrained" else str(policy.path)
+        subjects[label] = backend_for_policy(policy, protocol, args.blank_camera), course_for(policy, args.course)
     for path in args.policy:
-        rig = rig_for_file(path, args.controller, protocol)
-        subjects[str(path)] = rig, course_class(rig.layout)
+        backend = backend_for_file(path, args.controller, protocol)
+        subjects[str(path)] = backend, course_class(backend.layout)
     selection = Selection(args.rise, args.tread, args.speed, args.level)
     cases = {label: course.cases(selection) for label, (_, course) in subjects.items()}
     data, page = _output_paths(args, checkpoints)
 
     rows = (
         {"policy": label} | row
-        for label, (rig, course) in subjects.items()
+        for label, (backend, course) in subjects.items()
         for seed in args.seed
-        for row in evaluate(rig, course, cases[label], protocol, args.trials, seed)
+        for row in evaluate(backend, course, cases[label], args.trials, seed)
     )
     total = len(args.seed) * sum(map(len, cases.values()))
     results = list(tqdm(rows, total=total, unit="row", leave=False, disable=None))

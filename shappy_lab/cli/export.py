@@ -15,8 +15,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from shappy_lab.deploy.export import export_policy
-    from shappy_lab.rl.trained import TrainedPolicy
+    from shappy_lab.runs.policy import TrainedPolicy
 
     policy = TrainedPolicy.load(args.checkpoint, args.task)
-    print(f"Exporting {policy.checkpoint}")
+    assert policy.checkpoint is not None
+    print(f"Exporting {policy.checkpoint.describe()}")
     print("\n".join(export_policy(policy, args.out, args.format)))

@@ -12,7 +12,7 @@ from shappy_lab.errors import ConfigError, ShappyError
 
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
-    from shappy_lab.rl.runs import Setup
+    from shappy_lab.runs import Checkpoint, Setup
     from shappy_lab.viz.playback import Agent
 
 
@@ -33,14 +33,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     arguments.add_simulation_options(parser)
 
 
-def _environment(setup: "Setup", checkpoint: Path | None, rise: float | None) -> "ManagerBasedRLEnv":
+def _environment(setup: "Setup", checkpoint: "Checkpoint | None", rise: float | None) -> "ManagerBasedRLEnv":
     from shappy_lab.envs import ManagerBasedRLEnv
-    from shappy_lab.rl.runs import read_checkpoint
 
     env = ManagerBasedRLEnv(setup.env if rise is None else setup.env.replace(curriculum=None))
-    if checkpoint and "env" in (infos := read_checkpoint(checkpoint)["infos"]):
+    if checkpoint and "env" in checkpoint.infos:
         with contextlib.suppress(ConfigError):  # meet the terrain that training had reached, unless it is overridden
-            env.load_state_dict(infos["env"])
+            env.load_state_dict(checkpoint.infos["env"])
     if rise is not None:
         terrain = env.scene.terrain
         if not 0 <= rise <= 1.05 * float(terrain.level_rises.max()):
@@ -66,11 +65,9 @@ def _view(args: argparse.Namespace, setup: "Setup", agent: "Agent") -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from shappy_lab.cli.training import configure
-    from shappy_lab.rl.models import Policy
-    from shappy_lab.rl.runs import Setup
-    from shappy_lab.rl.trained import TrainedPolicy
-    from shappy_lab.sim.devices import choose_device
+    from shappy_lab.envs.side import side_cfg
+    from shappy_lab.runs import Setup
+    from shappy_lab.runs.policy import TrainedPolicy
     from shappy_lab.viz.playback import play
 
     if args.video is not None and args.video.suffix.lower() != ".mp4":
@@ -82,11 +79,12 @@ def run(args: argparse.Namespace) -> None:
     viewing = sys.stdout.isatty() and not (args.video or args.seconds) if args.viewer is None else args.viewer
     trained = TrainedPolicy.load(args.checkpoint, args.task, args.overrides) if args.checkpoint else None
     setup = trained.setup if trained else Setup.of_task(args.task)
-    setup.env.scene.num_envs, setup.env.sim.compile, setup.env.sim.backend = 16, False, "auto"
-    setup.env.sim.device = "cpu" if viewing else "auto"  # a single robot is faster there
-    configure(setup, args)
-    device = choose_device(setup.env.sim.device, setup.env.sim.backend)
-    agent = Policy(trained.actor.to(device)) if trained else float(args.agent == "random")
+    if trained is not None and trained.checkpoint is not None:
+        print(f"Playing {trained.checkpoint.describe()}")
+    setup.env = side_cfg(setup.env, 16, "cpu" if viewing else "auto")  # a single robot is faster on a CPU
+    setup.override(arguments.overrides_of(args))
+    device = setup.settle()
+    agent = trained.as_function(device) if trained else float(args.agent == "random")
     if viewing:
         return _view(args, setup, agent)
     env, seconds = _environment(setup, trained.checkpoint if trained else None, args.rise), args.seconds or 10.0

@@ -6,8 +6,10 @@ from shappy_lab.config.names import match_names, values_by_name
 from shappy_lab.config.overrides import apply_override
 from shappy_lab.config.storage import differences, from_data, read_yaml, to_data, write_yaml
 from shappy_lab.config.validation import (
+    Bounds,
     Count,
     CountRange,
+    Finite,
     Fraction,
     NonNegative,
     NonNegativeRange,
@@ -19,10 +21,12 @@ from shappy_lab.config.validation import (
 
 __all__ = [
     "MISSING",
+    "Bounds",
     "Cfg",
     "Count",
     "CountRange",
     "EntryCfg",
+    "Finite",
     "Fraction",
     "NonNegative",
     "NonNegativeRange",

@@ -18,28 +18,6 @@ MISSING: Any = dataclasses.MISSING
 CONFIG_CLASSES: list[type] = []
 
 
-class Edits:
-    """Counts changes to any config, so that a running environment notices them with one comparison."""
-
-    count = 0
-
-
-class TrackedDict(dict[str, Any]):
-    """A dict whose changes count as config edits."""
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        Edits.count += _differs(self.get(key, MISSING), value)
-        super().__setitem__(key, value)
-
-    def update(self, *args: Any, **kwargs: Any) -> None:
-        for key, value in dict(*args, **kwargs).items():
-            self[key] = value
-
-
-def _differs(old: Any, new: Any) -> bool:
-    return old is not new and not (isinstance(new, int | float | str) and type(old) is type(new) and old == new)
-
-
 def _copied(value: Any) -> Any:
     return copy.deepcopy(value, {id(MISSING): MISSING})
 
@@ -90,7 +68,6 @@ class Cfg:
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in vars(self) and not isinstance(value, EntryCfg):
             raise UnknownFieldError(f"{type(self).__name__}: {unknown_name('field', name, vars(self))}")
-        Edits.count += _differs(vars(self).get(name, MISSING), value)
         vars(self)[name] = value
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

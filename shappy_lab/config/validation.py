@@ -21,11 +21,14 @@ def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
     return bounds
 
 
+Finite = Annotated[float, Field(allow_inf_nan=False)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(gt=0)]
-Range = Annotated[tuple[float, float], AfterValidator(_ordered)]
+Bounds = Annotated[tuple[float, float], AfterValidator(_ordered)]
+"""A range that may be open at either end."""
+Range = Annotated[tuple[Finite, Finite], AfterValidator(_ordered)]
 PositiveRange = Annotated[tuple[Positive, Positive], AfterValidator(_ordered)]
 NonNegativeRange = Annotated[tuple[NonNegative, NonNegative], AfterValidator(_ordered)]
 CountRange = Annotated[tuple[Count, Count], AfterValidator(_ordered)]
@@ -80,7 +83,11 @@ def validate(cfg: Any, root: str) -> None:
     nodes = [(path, node) for path, node in walk(cfg, root) if is_config(node)]
     for path, node in nodes:
         for name, value in vars(node).items():
-            vars(node)[name] = coerce_field(node, name, value, f"{path}.{name}")
+            converted = coerce_field(node, name, value, f"{path}.{name}")
+            if isinstance(value, dict) and isinstance(converted, dict):  # whoever holds the dict still edits the config
+                value.update(converted)
+            elif not isinstance(value, list) or repr(value) != repr(converted):
+                vars(node)[name] = converted
     for path, node in nodes:
         try:
             node.check()

@@ -13,9 +13,9 @@ from rsl_rl.models import MLPModel
 from torch import Tensor, nn
 
 from shappy_lab.deploy.controllers import ExportRefused
-from shappy_lab.rl.encoder import Stage
-from shappy_lab.rl.layers import Mixture, Transposed
-from shappy_lab.rl.models import LatentModel
+from shappy_lab.rl.networks.encoder import Stage
+from shappy_lab.rl.networks.layers import Mixture, Transposed
+from shappy_lab.rl.networks.models import LatentModel
 
 _K = 2.0**22
 _AFFINE = (nn.Linear, nn.Conv1d, nn.Flatten, nn.Unflatten, Transposed)

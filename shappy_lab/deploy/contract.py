@@ -7,8 +7,8 @@ from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.managers import SceneEntityCfg
 from shappy_lab.managers.observation import ObservationChannel
 from shappy_lab.mdp import JointPositionAction, VelocityCommand
-from shappy_lab.rl.models import image_group
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.rl.networks.models import image_group
+from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.tensors import index_list
 
 
@@ -60,7 +60,8 @@ def describe(policy: TrainedPolicy) -> dict[str, Any]:
     camera = {"camera": to_data(env.observation_manager.cameras[images].cfg.nominal())} if images else {}
     return camera | {
         "task": policy.setup.task,
-        "checkpoint": policy.checkpoint and policy.checkpoint.name,
+        "checkpoint": policy.path and policy.path.name,
+        "fingerprint": policy.fingerprint(),
         "control_period": env.step_dt,
         "default_joint_pos": dict(zip(layout.joint_names, layout.default_joint_pos.tolist(), strict=True)),
         "action_limit": env.cfg.action_limit,

@@ -1,6 +1,7 @@
 """On-robot controllers. A robot's package registers one, with its file format and a replica of its behaviour."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -8,11 +9,12 @@ from numpy.typing import NDArray
 
 from shappy_lab.errors import ShappyError, unknown_name
 from shappy_lab.scene import ArticulationCfg
+from shappy_lab.scene.motor_model import MotorModel
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from shappy_lab.rl.trained import TrainedPolicy
+    from shappy_lab.runs.policy import TrainedPolicy
 
 Floats = NDArray[np.float64]
 Ids = NDArray[np.intp]
@@ -46,11 +48,27 @@ class Replica(Protocol):
         """The network's next output for all robots, from whole observation vectors."""
 
 
+@dataclass(frozen=True)
+class Hardware:
+    """What is known of the real robot. The hardware protocol simulates it."""
+
+    motor: MotorModel
+    stall_torque: float
+    no_load_speed: float
+    backlash: float
+    """Play to each side, in rad."""
+    imu_delay: float
+    """In s. It is rounded to whole control steps."""
+    tilt_stop: float
+    """The tilt, in rad, at which the controller switches the motors off."""
+
+
 class Controller(ABC):
     name: str
     """Also the name of its export format."""
     robot: ArticulationCfg
     """The robot that a policy file is judged on when it comes without a run."""
+    hardware: Hardware | None = None
 
     @abstractmethod
     def export(self, policy: "TrainedPolicy") -> dict[str, Any]:

@@ -17,10 +17,11 @@ from shappy_lab.deploy.controllers import CONTROLLERS, ExportRefused, get_contro
 from shappy_lab.deploy.standalone import Stateful, Stateless
 from shappy_lab.errors import ShappyError, unknown_name
 from shappy_lab.files import atomic_path
-from shappy_lab.rl.models import LatentModel, Policy, image_group, model_input
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.rl.networks.models import LatentModel, Policy, image_group, model_input
+from shappy_lab.runs.policy import TrainedPolicy
 
 METADATA_KEY = "shappy_lab"
+_FILENAMES = ("policy.json", "policy.onnx", "policy.pt")
 _TOLERANCE = 1e-4
 _CHECKED_STEPS = 40
 
@@ -85,13 +86,12 @@ def _controller_file(policy: TrainedPolicy, name: str) -> tuple[bytes, Runner]:
 def _live_episode(policy: TrainedPolicy) -> Episode:
     """One robot's raw observations from start-up on, each with the live policy's answer."""
     actor, pairs = Policy(policy.actor), []
-    with torch.random.fork_rng():
-        observations, _ = policy.env.reset(seed=0)
-        for _ in range(_CHECKED_STEPS):
-            actions = actor(observations)
-            images = [observations[group][:1] for group in filter(None, [image_group(policy.actor)])]
-            pairs.append(([model_input(policy.actor, observations)[:1], *images], actions[:1]))
-            observations = policy.env.step(actions)[0]
+    observations, _ = policy.env.reset(seed=0)
+    for _ in range(_CHECKED_STEPS):
+        actions = actor(observations)
+        images = [observations[group][:1] for group in filter(None, [image_group(policy.actor)])]
+        pairs.append(([model_input(policy.actor, observations)[:1], *images], actions[:1]))
+        observations = policy.env.step(actions)[0]
     return pairs
 
 
@@ -123,6 +123,12 @@ def _build(policy: TrainedPolicy, kind: str, episode: Episode) -> tuple[str, byt
     return filename, contents, error
 
 
+def _other_exports(out: Path, fingerprint: str) -> list[Path]:
+    """The files in `out` that an export of another policy has left."""
+    found = {path: path.read_bytes() for name in _FILENAMES if (path := out / name).is_file()}
+    return [path for path, data in found.items() if METADATA_KEY.encode() in data and fingerprint.encode() not in data]
+
+
 def export_policy(policy: TrainedPolicy, out: Path, formats: Sequence[str] | None = None) -> list[str]:
     """Write `formats` into `out`, all or none, and return a line of report for each.
 
@@ -135,10 +141,13 @@ def export_policy(policy: TrainedPolicy, out: Path, formats: Sequence[str] | Non
         except ExportRefused as reason:
             if formats:
                 raise ExportRefused(f"no {kind} export: {reason}") from None
-            stale = " The policy.json already there is another policy's." * (out / "policy.json").exists()
-            report.append(f"No {kind} export: {reason}.{stale}")
-    for filename, contents, error in built:
-        with atomic_path(out / filename) as scratch:
-            scratch.write_bytes(contents)
-        report.append(f"Wrote {out / filename} (within {error:.0e} of the live policy)")
+            report.append(f"No {kind} export: {reason}.")
+    with contextlib.ExitStack() as stack:  # the files get their names only once all are whole and the old ones are gone
+        for filename, contents, error in built:
+            stack.enter_context(atomic_path(out / filename)).write_bytes(contents)
+            report.append(f"Wrote {out / filename} (within {error:.0e} of the live policy)")
+        for path in _other_exports(out, policy.fingerprint()):
+            path.unlink()
+            if path.name not in (filename for filename, _, _ in built):
+                report.append(f"Removed {path}, which was another policy's")
     return report

@@ -5,8 +5,8 @@ import copy
 import torch
 from torch import Tensor, nn
 
-from shappy_lab.rl import models
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.rl.networks import models
+from shappy_lab.runs.policy import TrainedPolicy
 
 
 class Stateless(nn.Module):

@@ -1,69 +1,94 @@
 """The environment: managers around a simulator, in a step that never waits for the device."""
 
+import contextlib
 import copy
+import gc
 import logging
 import math
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
 
 from shappy_lab import managers
 from shappy_lab.config import resolve_for_device, validate
-from shappy_lab.config.classes import Edits
 from shappy_lab.envs.cfg import ManagerBasedRLEnvCfg
+from shappy_lab.envs.edits import EditWatcher, is_editable
 from shappy_lab.envs.health import Health
-from shappy_lab.errors import ShappyError
+from shappy_lab.errors import ConfigError, ShappyError
 from shappy_lab.managers.capture import CaptureCheck
+from shappy_lab.managers.clock import TrainingClock
 from shappy_lab.managers.statistics import Statistics
 from shappy_lab.managers.term import blamed_on
 from shappy_lab.scene import InteractiveScene
 from shappy_lab.sim import ranks
 from shappy_lab.sim.devices import choose_backend, choose_device
-from shappy_lab.sim.graphs import Action, F, Replay, fuse, record_cuda_graph
+from shappy_lab.sim.graphs import Action, Fused, Recorder, Replay, record_cuda_graph
+from shappy_lab.sim.state import RandomState, find_tensors
 from shappy_lab.tensors import put
 
 logger = logging.getLogger(__name__)
 
 Observations = dict[str, Tensor]
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class ManagerBasedRLEnv:
-    """Many copies of one task. It works on its own copy of the config, `env.cfg`.
+    """Many copies of one task. It works on its own copy of the config, `env.cfg`, and has its own random state.
 
     Everything that `step`, `reset` and `get_observations` return is a copy, which later steps leave alone.
     """
 
-    def __init__(self, cfg: ManagerBasedRLEnvCfg) -> None:
+    not_state = ("cfg", "random_state", "stages", "compiled_functions")
+
+    def __init__(self, cfg: ManagerBasedRLEnvCfg, recorder: Recorder | None = None) -> None:
+        """`recorder` replaces the device's own way of recording the step, which on a CPU is none."""
         self.cfg = cfg = copy.deepcopy(cfg)
         device = choose_device(cfg.sim.device, cfg.sim.backend)
         resolve_for_device(cfg, device)
         validate(cfg, "env")
         self.backend = choose_backend(cfg.sim.backend, device)
         self.compiled = device != "cpu" if cfg.sim.compile is None else cfg.sim.compile
-        self._stages: list[Replay] = []
-        self._edits_seen, self._cfg_seen = 0, ""
+        self.compiled_functions: dict[str, Fused] = {}
+        self.stages: list[Replay] = []
+        self._recorder = recorder or (record_cuda_graph if device != "cpu" and cfg.sim.graphs else None)
+        self._closed = False
         self.world_size = ranks.count()
-        torch.manual_seed(cfg.seed + ranks.rank())
-        self.physics_dt, self.step_dt = cfg.sim.dt, cfg.sim.dt * cfg.decimation
-        self.max_episode_length_s = cfg.episode_length_s
-        self.max_episode_length = math.ceil(cfg.episode_length_s / self.step_dt - 1e-6)
-        with torch.inference_mode(False), torch.no_grad():
+        self.physics_dt = cfg.sim.dt
+        self.step_dt = cfg.sim.dt * cfg.decimation
+        self.random_state = RandomState(torch.device(device))
+        self.random_state.seed(cfg.seed + ranks.rank())
+        with self._working():
             self.scene = InteractiveScene(cfg.scene, cfg.sim, cfg.decimation, cfg.seed)
-            self.sim, self.device, self.num_envs = self.scene.sim, self.scene.device, self.scene.num_envs
+            self.sim = self.scene.sim
+            self.device = self.scene.device
+            self.num_envs = self.scene.num_envs
             self._build_managers()
+            self._edits = EditWatcher(cfg)
             self._check_terms()
-        self._build_stages()
+        self.forget_recordings()
+
+    @contextlib.contextmanager
+    def _working(self) -> Iterator[None]:
+        if self._closed:
+            raise ShappyError("the environment has been closed")
+        with torch.inference_mode(False), torch.no_grad(), self.random_state.in_use():
+            yield
 
     def _build_managers(self) -> None:
-        cfg, zeros = self.cfg, self.sim.zeros
-        self.episode_length_buf, self.reward_buf = zeros(dtype=torch.long), zeros()
-        self.reset_buf = zeros(dtype=torch.bool)
+        cfg = self.cfg
+        self.episode_length_buf = self.sim.zeros(dtype=torch.long)
+        self.reward_buf = self.sim.zeros()
+        self.reset_buf = self.sim.zeros(dtype=torch.bool)
         """Which episodes ended in the last step."""
-        self.total_steps = torch.zeros((), dtype=torch.long, device=self.device)
-        """Steps taken by all environments together. Schedules read this, because it can be captured."""
-        self._steps, self._everyone = 0, ~self.reset_buf
-        self.statistics, self.capture_check = Statistics(self.device), CaptureCheck()
+        self.clock = TrainingClock(self.device, self.num_envs * self.world_size, cfg.budget_steps)
+        self.total_steps = self.clock.total_steps
+        """Steps taken by all environments together. Unlike `common_step_counter`, it can be captured."""
+        self._steps = 0
+        self._everyone = ~self.reset_buf
+        self.statistics = Statistics(self.device)
+        self.capture_check = CaptureCheck()
         self.health = Health(self.sim, self.statistics)
         self.scene.reset(self._everyone)
         self.sim.refresh()
@@ -87,7 +112,7 @@ class ManagerBasedRLEnv:
             self.curriculum_manager,
         )
         self.num_actions = self.action_manager.total_action_dim
-        self._actions = zeros(self.num_actions)
+        self._actions = self.sim.zeros(self.num_actions)
         self._final_obs = self.observation_manager.read() if cfg.compute_final_obs else {}
         self.event_manager.startup()
 
@@ -96,34 +121,59 @@ class ManagerBasedRLEnv:
         initial = self.state_dict()
         self.reset()
         for _ in range(2):
-            for stage, then in ((self._act, self.sim.step), (self._settle, self.sim.refresh), (self._observe, None)):
-                with self.capture_check.tracing(stage.__name__):
-                    stage()
-                if then is not None:
-                    then()
+            with self.capture_check.tracing("_pre_physics"):
+                self._pre_physics()
+            self._step_physics()
+            with self.capture_check.tracing("_post_physics"):
+                self._post_physics()
+            self.sim.refresh()
+            with self.capture_check.tracing("_observe"):
+                self._observe()
         self.capture_check.finish()
         for label, problem in self.capture_check.problems.items():
             logger.warning("%s cannot be captured, so it runs eagerly and slows the step: %s", label, problem)
         self.statistics.pop()
         self.load_state_dict(initial)
 
-    def _build_stages(self) -> None:
-        for stage in (self._act, self._settle, self._observe):
-            self._stages.append(self.replayed(self.fused(stage), self.capture_check.capturable(stage.__name__)))
-        self._edits_seen, self._cfg_seen = Edits.count, repr(self.cfg)
+    def forget_recordings(self) -> None:
+        """Compile and record the step anew, because a Python value that it reads has changed."""
+        named: dict[str, Action] = {
+            "the action stage": self._pre_physics,
+            "the reward and reset stage": self._post_physics,
+            "the observation stage": self._observe,
+        }
+        self.stages = [
+            self.replayed(self.fused(stage, name), name, self, self.capture_check.capturable(stage.__name__))
+            for name, stage in named.items()
+        ]
 
-    def fused(self, method: F) -> F:
-        """A bound method, compiled if this environment's terms are."""
-        return fuse(method) if self.compiled else method
+    def fused(self, method: F, name: str) -> F:
+        """A bound method, compiled if this environment's terms are. `name` is for warnings."""
+        if not self.compiled:
+            return method
+        self.compiled_functions[name] = Fused(method, name)
+        return cast(F, self.compiled_functions[name])
 
-    def replayed(self, action: Action, capturable: bool = True) -> Replay:
-        """An action that is recorded where this environment's steps would be."""
-        graphed = capturable and self.device.type == "cuda" and self.cfg.sim.graphs
-        return Replay(action, record_cuda_graph if graphed else None)
+    def replayed(self, action: Action, name: str, state_of: object, capturable: bool = True) -> Replay:
+        """An action on the tensors of `state_of`, recorded if this environment's steps would be."""
+        recorder = self._recorder if capturable else None
+        return Replay(action, name, recorder, lambda: find_tensors(state_of), self.device)
+
+    @property
+    def replays_or_compiles(self) -> bool:
+        return self.compiled or self._recorder is not None
 
     @property
     def unwrapped(self) -> "ManagerBasedRLEnv":
         return self
+
+    @property
+    def max_episode_length_s(self) -> float:
+        return self.cfg.episode_length_s
+
+    @property
+    def max_episode_length(self) -> int:
+        return math.ceil(self.cfg.episode_length_s / self.step_dt - 1e-6)
 
     @property
     def common_step_counter(self) -> int:
@@ -140,40 +190,42 @@ class ManagerBasedRLEnv:
         Returns:
             Observations by group, rewards, failures, time-outs (never set together with a failure) and extras.
         """
-        if actions.shape != self._actions.shape:
-            raise ShappyError(f"actions must have shape {tuple(self._actions.shape)}, not {tuple(actions.shape)}")
-        with torch.inference_mode(False), torch.no_grad():
+        with self._working():
+            if actions.shape != self._actions.shape:
+                raise ShappyError(f"actions must have shape {tuple(self._actions.shape)}, not {tuple(actions.shape)}")
             self._take_up_edits()
             self._actions.copy_(actions)
             self._steps += 1
-            act, settle, observe = self._stages
-            act()
-            self.sim.step()
-            settle()
+            pre_physics, post_physics, observe = self.stages
+            pre_physics()
+            self._step_physics()
+            post_physics()
             self.sim.refresh()
             observe()
             self.scene.tick()
-            ended = self.termination_manager
             extras: dict[str, Any] = {"final_obs": copy.deepcopy(self._final_obs)} if self._final_obs else {}
             if self.constraint_manager.terms:
                 extras["termination_probability"] = self.constraint_manager.termination_probability.clone()
             return (
                 self.get_observations(),
                 self.reward_buf.clone(),
-                ended.terminated.clone(),
-                ended.time_outs.clone(),
+                self.termination_manager.terminated.clone(),
+                self.termination_manager.time_outs.clone(),
                 extras,
             )
 
-    def _act(self) -> None:
+    def _pre_physics(self) -> None:
         self.sim.quarantine()
         self.scene.terrain.fill_slots()
         self.action_manager.apply(self._actions)
         self.scene.robot.limit_power()
 
-    def _settle(self) -> None:
+    def _step_physics(self) -> None:
+        self.sim.step()
+
+    def _post_physics(self) -> None:
         self.episode_length_buf += 1
-        self.total_steps += self.num_envs * self.world_size
+        self.clock.tick()
         self.health.record_step()
         self.scene.record_step()
         self.scene.update()
@@ -201,12 +253,13 @@ class ManagerBasedRLEnv:
 
     def reset(self, mask: Tensor | None = None, seed: int | None = None) -> tuple[Observations, dict[str, Any]]:
         """Start new episodes where the boolean `mask` is set, or everywhere. Those cut short are not logged."""
-        whole, mask = mask is None, self._everyone if mask is None else mask.to(self.device)
-        if mask.dtype != torch.bool or mask.shape != self._everyone.shape:
-            raise ShappyError(f"a reset mask must be a boolean tensor of shape ({self.num_envs},)")
         if seed is not None:
-            torch.manual_seed(seed)
-        with torch.inference_mode(False), torch.no_grad():
+            self.random_state.seed(seed)
+        with self._working():
+            whole = mask is None
+            mask = self._everyone if mask is None else mask.to(self.device)
+            if mask.dtype != torch.bool or mask.shape != self._everyone.shape:
+                raise ShappyError(f"a reset mask must be a boolean tensor of shape ({self.num_envs},)")
             self._take_up_edits()
             self.reset_buf.zero_()
             self._reset(mask)
@@ -226,39 +279,53 @@ class ManagerBasedRLEnv:
         return log
 
     def _take_up_edits(self) -> None:
-        """Let edits of `env.cfg` take effect. A recording holds the old Python values, so it is made again."""
-        if not self._stages or Edits.count == self._edits_seen:
+        """Let edits of `env.cfg` take effect. One that cannot is undone, with any made beside it, and raises."""
+        if not self._edits.is_edited():
             return
-        if (text := repr(self.cfg)) != self._cfg_seen:
-            self._cfg_seen = text
+        try:
+            validate(self.cfg, "env")
+            paths = self._edits.changed_paths()
+            for path in paths:
+                if not is_editable(path):
+                    raise ConfigError(f"{path} cannot change in a running environment; build a new one")
+            in_tensors = {path for manager in self._managers for path in manager.take_up_edits(paths)}
+        except ConfigError:
+            self._edits.undo()
             for manager in self._managers:
-                manager.sync()
-            for stage in self._stages:
-                stage.forget()
-        self._edits_seen = Edits.count
+                manager.take_up_edits([])
+            self.forget_recordings()
+            raise
+        self._edits.accept()
+        if set(paths) - in_tensors:
+            self.forget_recordings()
 
     def _stateful_terms(self) -> dict[str, managers.ManagerTermBase]:
         return {label: term for manager in self._managers for label, term in manager.stateful_terms().items()}
 
     def share_progress(self) -> None:
         """With several ranks, give all of them the same curriculum."""
-        for term in self._stateful_terms().values():
-            ranks.average([getattr(term, name) for name in term.pooled])
-            ranks.follow_first([getattr(term, name) for name in term.checkpointed if name not in term.pooled])
+        terms = self._stateful_terms().values()
+        ranks.average([getattr(term, name) for term in terms for name in term.pooled])
+        ranks.follow_first([getattr(term, n) for term in terms for n in term.checkpointed if n not in term.pooled])
 
     def state_dict(self) -> dict[str, Any]:
-        """Training progress: step counts, terrain levels and the state of curricula. Episodes are not kept."""
+        """Training progress: the clock, terrain levels and the state of curricula. Episodes are not kept."""
         return {
             "steps": self._steps,
             "total_steps": self.total_steps.clone(),
+            "progress": float(self.clock.progress),
             "terrain": self.scene.terrain.state_dict(),
             "terms": {label: state for label, term in self._stateful_terms().items() if (state := term.state_dict())},
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Restore progress, perhaps saved with another number of environments, and start new episodes."""
+    def load_clock(self, state: dict[str, Any]) -> None:
         self._steps = state["steps"]
         self.total_steps.copy_(state["total_steps"])
+        self.clock.progress.fill_(state["progress"])
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Restore progress, perhaps saved with another number of environments, and start new episodes."""
+        self.load_clock(state)
         self.scene.terrain.load_state_dict(state["terrain"])
         for label, term in self._stateful_terms().items():
             if label in state["terms"]:
@@ -267,4 +334,14 @@ class ManagerBasedRLEnv:
         self.reset()
 
     def close(self) -> None:
-        """Nothing is held open. This exists for code written against other environments."""
+        """Free the simulator, the recordings and all other state now, and not at some later garbage collection."""
+        on_gpu = not self._closed and self.device.type == "cuda"
+        if on_gpu:
+            torch.cuda.synchronize(self.device)
+        cfg = self.cfg
+        vars(self).clear()
+        self.cfg = cfg
+        self._closed = True
+        if on_gpu:
+            gc.collect()
+            torch.cuda.empty_cache()

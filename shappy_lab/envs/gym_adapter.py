@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from shappy_lab.envs.cfg import ManagerBasedRLEnvCfg
 from shappy_lab.envs.env import ManagerBasedRLEnv, Observations
 from shappy_lab.envs.registry import get_task
+from shappy_lab.errors import ConfigError
 
 Arrays = dict[str, NDArray[np.float32]]
 
@@ -30,7 +31,11 @@ class GymVectorEnv(VectorEnv[Arrays, NDArray[np.float32], NDArray[Any]]):
 
     metadata = {"autoreset_mode": AutoresetMode.SAME_STEP, "render_modes": []}
 
-    def __init__(self, task: str, num_envs: int = 1, cfg: ManagerBasedRLEnvCfg | None = None) -> None:
+    def __init__(
+        self, task: str, num_envs: int = 1, cfg: ManagerBasedRLEnvCfg | None = None, render_mode: str | None = None
+    ) -> None:
+        if render_mode is not None:
+            raise ConfigError(f"render_mode '{render_mode}' is not offered; `shappy play` shows and films a task")
         cfg = (cfg or get_task(task).env_cfg()).replace(compute_final_obs=True)
         cfg.scene.num_envs = self.num_envs = num_envs
         self.task_env = env = ManagerBasedRLEnv(cfg)
@@ -62,12 +67,15 @@ class GymVectorEnv(VectorEnv[Arrays, NDArray[np.float32], NDArray[Any]]):
             info = {"final_obs": rows, "_final_obs": ended, "final_info": {}, "_final_info": ended}
         return _arrays(observations), reward, terminated, truncated, info
 
+    def close_extras(self, **_: Any) -> None:
+        self.task_env.close()
+
 
 class GymEnv(gymnasium.Env[Arrays, NDArray[np.float32]]):
     """One robot."""
 
-    def __init__(self, task: str, cfg: ManagerBasedRLEnvCfg | None = None) -> None:
-        self._batch = GymVectorEnv(task, 1, cfg)
+    def __init__(self, task: str, cfg: ManagerBasedRLEnvCfg | None = None, render_mode: str | None = None) -> None:
+        self._batch = GymVectorEnv(task, 1, cfg, render_mode)
         self.observation_space, self.action_space = (
             self._batch.single_observation_space,
             self._batch.single_action_space,
@@ -81,3 +89,6 @@ class GymEnv(gymnasium.Env[Arrays, NDArray[np.float32]]):
         observations, reward, terminated, truncated, info = self._batch.step(np.asarray(action)[None])
         last = info["final_obs"][0] if info else _row(observations, 0)
         return last, float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
+
+    def close(self) -> None:
+        self._batch.close()

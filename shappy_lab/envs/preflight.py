@@ -10,8 +10,9 @@ from shappy_lab import mdp
 from shappy_lab.config import entries
 from shappy_lab.envs.cfg import ManagerBasedRLEnvCfg
 from shappy_lab.envs.env import ManagerBasedRLEnv
+from shappy_lab.envs.side import no_terms, side_cfg
 from shappy_lab.errors import ConfigError
-from shappy_lab.managers import EventTermCfg, ManagerTermBase, ObservationGroupCfg, ObservationTermCfg
+from shappy_lab.managers import ManagerTermBase, ObservationGroupCfg, ObservationTermCfg
 from shappy_lab.managers.curriculum import CurriculumTermCfg
 from shappy_lab.managers.termination import TerminationTermCfg
 from shappy_lab.rotations import quat_from_euler_xyz, rotate_xy
@@ -41,19 +42,27 @@ class _Witness(ManagerTermBase):
         self.ended |= env.reset_buf
 
 
-def _stand_in(cfg: ManagerBasedRLEnvCfg, rule: CurriculumTermCfg, num_envs: int) -> tuple[ManagerBasedRLEnv, _Witness]:
+class _WithoutPhysics(ManagerBasedRLEnv):
+    """Its robots stay wherever they are put."""
+
+    def _pre_physics(self) -> None:
+        pass
+
+    def _step_physics(self) -> None:
+        self.sim.refresh()
+
+
+def _stand_in(
+    kind: type[ManagerBasedRLEnv], cfg: ManagerBasedRLEnvCfg, rule: CurriculumTermCfg, num_envs: int
+) -> tuple[ManagerBasedRLEnv, _Witness]:
     """The task on the CPU with nothing but what decides where episodes start and when they end."""
-    cfg = cfg.replace(
-        rewards=None, constraints=None, curriculum={"witness": CurriculumTermCfg(_Witness, {"rule": rule})}
-    )
-    cfg.scene.num_envs, cfg.compute_final_obs = num_envs, False
-    cfg.sim.device, cfg.sim.backend, cfg.sim.compile = "cpu", "mujoco", False
+    cfg = side_cfg(cfg, num_envs, rewards=no_terms, constraints=no_terms, events=lambda term: term.mode == "reset")
+    cfg.curriculum = {"witness": CurriculumTermCfg(func=_Witness, params={"rule": rule})}
     cfg.observations = {"unused": ObservationGroupCfg().with_terms(action=ObservationTermCfg(mdp.last_action))}
     cfg.scene = cfg.scene.without_cameras()
-    cfg.events = {name: term for name, term in entries(cfg.events, EventTermCfg, "").items() if term.mode == "reset"}
     logging.disable(logging.WARNING)  # the real environment has named any uncapturable terms already
     try:
-        env = ManagerBasedRLEnv(cfg)
+        env = kind(cfg)
     finally:
         logging.disable(logging.NOTSET)
     witness = env.curriculum_manager.terms["witness"].func
@@ -94,9 +103,7 @@ def ideal_promotion_rates(env: ManagerBasedRLEnv, rule: CurriculumTermCfg, enoug
     # Failures that only physics can cause are left out, since there is none.
     terms = entries(cfg.terminations, TerminationTermCfg, "")
     cfg.terminations = {name: term for name, term in terms.items() if term.time_out or term.func is mdp.left_lane}
-    ghost, witness = _stand_in(cfg, rule, _TRACKERS * len(finishing) // math.isqrt(len(finishing)))
-    ghost.sim.step = ghost.sim.refresh  # type: ignore[method-assign]
-    ghost.scene.terrain.fill_slots = lambda: None  # type: ignore[method-assign]
+    ghost, witness = _stand_in(_WithoutPhysics, cfg, rule, _TRACKERS * len(finishing) // math.isqrt(len(finishing)))
     moved, of_kind = torch.zeros_like(witness.ended), torch.nn.functional.one_hot(ghost.scene.terrain.terrain_types)
     for _ in range(ghost.max_episode_length):
         velocity = ghost.command_manager.ideal_velocity()
@@ -114,7 +121,7 @@ def _measure_baseline(env: ManagerBasedRLEnv, term: mdp.terrain_levels_vel) -> N
     cfg = env.cfg.copy()
     for kind in cfg.scene.terrain.kinds().values():
         kind.proportion = 1.0
-    trial, witness = _stand_in(cfg, term.cfg, _RANDOM_RUNS_PER_LEVEL * term.baseline.numel())
+    trial, witness = _stand_in(ManagerBasedRLEnv, cfg, term.cfg, _RANDOM_RUNS_PER_LEVEL * term.baseline.numel())
     terrain = trial.scene.terrain
     terrain.terrain_levels.copy_(torch.arange(trial.num_envs) % terrain.num_rows)
     trial.reset()

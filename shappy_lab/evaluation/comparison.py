@@ -7,14 +7,15 @@ from typing import Any
 
 from scipy.stats import ttest_ind
 
-from shappy_lab.config import differences, to_data
+from shappy_lab.config import differences
 from shappy_lab.errors import ShappyError
-from shappy_lab.evaluation.course import PROTOCOLS, Case, Course, Selection, get_course
-from shappy_lab.evaluation.evaluate import evaluate, rig_for_policy
-from shappy_lab.evaluation.plain_rig import PlainRig
+from shappy_lab.evaluation.course import Selection
+from shappy_lab.evaluation.evaluate import backend_for_policy, course_for, evaluate
+from shappy_lab.evaluation.plain_backend import PlainBackend
+from shappy_lab.evaluation.protocol import PROTOCOLS
 from shappy_lab.evaluation.table import Row
-from shappy_lab.rl.runs import find_checkpoint, read_checkpoint
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.runs import find_checkpoint
+from shappy_lab.runs.policy import TrainedPolicy
 
 _SIGNIFICANCE = 0.05
 _EQUAL_BUDGETS = 1.05
@@ -28,6 +29,8 @@ class Entry:
     seconds: float
     on_robot: bool
     rows: list[Row]
+    config: dict[str, Any]
+    """As its run saved it."""
 
     @property
     def score(self) -> float:
@@ -36,26 +39,27 @@ class Entry:
 
     def same_recipe(self, other: "Entry") -> bool:
         ours, theirs = self.policy.setup, other.policy.setup
-        found = differences(to_data(ours.env), to_data(theirs.env), "env")
-        found += differences(to_data(ours.agent), to_data(theirs.agent), "agent")
+        found = [line for name in ("env", "agent") for line in differences(self.config[name], other.config[name], name)]
         siblings = ours.env.seed != theirs.env.seed and (ours.task, ours.agent_name) == (theirs.task, theirs.agent_name)
         return siblings and all(line.startswith(_INCIDENTAL) for line in found)
 
 
-def cases_for(policy: TrainedPolicy, name: str, selection: Selection) -> tuple[Course, list[Case]]:
-    course = get_course(name)(policy.env.scene.robot.layout, policy.env.cfg.scene.terrain)
-    return course, course.cases(selection)
-
-
-def judge(run: str, course: str, selection: Selection, protocol_name: str, trials: int) -> Entry:
+def judge(run: str, course: str, selection: Selection, protocol_name: str | None, trials: int) -> Entry:
     """A run's last checkpoint, so that no run gains by having more of them to choose from."""
-    path, protocol = find_checkpoint(run, last=True)[1], PROTOCOLS[protocol_name]
-    policy, infos = TrainedPolicy.load(path), read_checkpoint(path)["infos"]
-    rig = rig_for_policy(policy, protocol)
-    rows = [
-        {"policy": str(path)} | row for row in evaluate(rig, *cases_for(policy, course, selection), protocol, trials, 0)
-    ]
-    return Entry(policy, int(infos["env"]["total_steps"]), infos["seconds"], isinstance(rig, PlainRig), rows)
+    checkpoint = find_checkpoint(run, last=True)
+    policy = TrainedPolicy(checkpoint.setup(), checkpoint)
+    fitted = course_for(policy, course)
+    backend = backend_for_policy(policy, PROTOCOLS[protocol_name or fitted.protocol])
+    rows = [{"policy": str(policy.path)} | row for row in evaluate(backend, fitted, fitted.cases(selection), trials, 0)]
+    infos = checkpoint.infos
+    return Entry(
+        policy,
+        infos.get("steps", 0),
+        infos.get("seconds", 0.0),
+        isinstance(backend, PlainBackend),
+        rows,
+        checkpoint.setup_data,
+    )
 
 
 def _grouped(entries: list[Entry]) -> dict[str, list[Entry]]:
@@ -64,7 +68,7 @@ def _grouped(entries: list[Entry]) -> dict[str, list[Entry]]:
     for entry in entries:
         home = next((group for group in groups if all(map(entry.same_recipe, group))), None)
         home.append(entry) if home else groups.append([entry])
-    paths = [group[0].policy.checkpoint for group in groups]
+    paths = [group[0].policy.path for group in groups]
     for names in (
         [group[0].policy.setup.agent_name for group in groups],
         [path.parent.name for path in paths if path],
@@ -116,7 +120,7 @@ def summarise(entries: list[Entry]) -> dict[str, Any]:
         groups.append(
             {
                 "name": name,
-                "runs": [str(entry.policy.checkpoint) for entry in members],
+                "runs": [str(entry.policy.path) for entry in members],
                 "steps": statistics.mean(entry.steps for entry in members),
                 "seconds": seconds / len(members),
                 "crossed": [statistics.mean(row["crossed"] / row["trials"] for row in rows) for rows in by_row],
@@ -130,7 +134,7 @@ def summarise(entries: list[Entry]) -> dict[str, Any]:
 
 
 def _row_names(rows: list[Row]) -> list[str]:
-    varied = [key for key in ("tread", "speed", "lateral_speed", "yaw_rate") if len({row[key] for row in rows}) > 1]
+    varied = [key for key in ("tread", "speed") if len({row[key] for row in rows if row["tread"] or row["kind"]}) > 1]
     return [
         row["label"] + "".join(f", {key} {row[key]:g}" for key in varied if key != "tread" or not row["kind"])
         for row in rows

@@ -1,4 +1,4 @@
-"""Courses, protocols and the random draws of each trial. Terrain packages register the courses."""
+"""Courses, and the random draws of each trial. Terrain packages register the courses."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -9,9 +9,9 @@ import numpy as np
 
 from shappy_lab.deploy.controllers import Floats
 from shappy_lab.errors import ShappyError, unknown_name
-from shappy_lab.scene import ArticulationCfg, TerrainGeneratorCfg, Tile
+from shappy_lab.evaluation.drivers import Driver
+from shappy_lab.scene import TerrainGeneratorCfg, Tile
 from shappy_lab.scene.layout import RobotLayout
-from shappy_lab.sim import SimulationCfg
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,18 @@ class Case:
     kind: str = ""
     """On a course with several kinds of terrain: which, and at what level."""
     level: int = 0
+    manoeuvre: str = ""
+    """On a course under a person's stick: what the operator does."""
 
     @property
     def label(self) -> str:
-        return f"{self.kind} level {self.level}" if self.kind else f"{100 * self.rise:g} cm"
+        if self.kind:
+            return f"{self.kind} level {self.level}"
+        if self.manoeuvre:
+            return f"{self.manoeuvre} {100 * self.rise:g} cm" if self.tread else self.manoeuvre
+        if not self.tread:
+            return f"forward {self.speed:g} left {self.lateral_speed:g} yaw {self.yaw_rate:g}"
+        return f"{100 * self.rise:g} cm"
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,8 @@ class Selection:
 
 class Course(ABC):
     name: str
+    protocol = "standard"
+    """The one that is used unless another is asked for."""
     variants = 1
     """How many different tiles a case has. Trial k runs on variant k modulo this."""
 
@@ -66,9 +76,16 @@ class Course(ABC):
     def time_limit(self, case: Case, tile: Tile) -> float:
         """Seconds from the command. On a tile with no finish, a robot that is still up by then has crossed."""
 
-    def command(self, case: Case, position: Floats, heading: Floats) -> Floats:
-        """The velocity command, (robots, 3), for robots at these poses."""
-        return np.tile([case.speed, case.lateral_speed, case.yaw_rate], (len(heading), 1))
+    def driver(self, case: Case, tile: Tile) -> Driver:
+        return Driver((case.speed, case.lateral_speed, case.yaw_rate))
+
+    def starts_centred(self, case: Case) -> bool:
+        """Whether the robot is put down exactly, without a random offset and yaw."""
+        return False
+
+    def has_kicks(self, case: Case) -> bool:
+        """Whether the protocol's kicks, if it has any, are given."""
+        return True
 
 
 C = TypeVar("C", bound=type[Course])
@@ -85,40 +102,6 @@ def get_course(name: str) -> type[Course]:
         raise ShappyError(unknown_name("course", name, COURSES))
     return COURSES[name]
 
-
-@dataclass(frozen=True)
-class Protocol:
-    """The physics of an evaluation. It is fixed, so that results stay comparable whatever a task trains on."""
-
-    name: str
-    solref: tuple[float, float]
-    solimp: tuple[float, float, float]
-    minor_colliders: bool
-    action_delay: float
-    kick_speed: float
-
-    def terrain(self) -> TerrainGeneratorCfg:
-        return TerrainGeneratorCfg(solref=self.solref, solimp=self.solimp)
-
-    def simulation(self) -> SimulationCfg:
-        return SimulationCfg(dt=0.004, iterations=100, ls_iterations=50, device="cpu", backend="mujoco", compile=False)
-
-    def robot(self, cfg: ArticulationCfg) -> ArticulationCfg:
-        """`cfg` with ideal torque-limited motors."""
-        motors = {
-            name: motor.replace(velocity_limit=None, saturation_effort=None, backlash=0.0)
-            for name, motor in cfg.actuators.items()
-            if motor is not None
-        }
-        disabled = cfg.disabled_colliders + ([] if self.minor_colliders else cfg.minor_colliders)
-        return cfg.replace(actuators=motors, battery=None, disabled_colliders=disabled)
-
-
-PROTOCOLS = {
-    # The standard contact is the mean of the official Pupper model's soft geoms and MuJoCo's default ground.
-    "standard": Protocol("standard", (0.02, 1.0), (0.4575, 0.975, 0.016), False, action_delay=0.0, kick_speed=0.0),
-    "strict": Protocol("strict", (0.01, 1.0), (0.9, 0.95, 0.001), True, action_delay=0.016, kick_speed=0.3),
-}
 
 _KICK_INTERVAL = (0.5, 1.5)
 

@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from shappy_lab.evaluation.table import Row, has_kinds, has_stairs, series
+from shappy_lab.evaluation.table import Row, has_kinds, has_manoeuvres, has_stairs, series
 
 Axis = tuple[str, Callable[[Row], Any]]
 _RISE: Axis = ("rise (cm)", lambda row: 100 * row["rise"])
 _TREAD: Axis = ("tread (mm)", lambda row: 1000 * row["tread"])
 _LEVEL: Axis = ("level", lambda row: row["level"])
 _KIND: Axis = ("", lambda row: row["kind"])
+_MANOEUVRE: Axis = ("", lambda row: row["manoeuvre"])
 
 
 def _axes(width: float = 7.0, height: float = 3.6) -> tuple[Figure, Axes]:
@@ -93,11 +94,13 @@ def figures(rows: list[Row]) -> Iterator[tuple[str | None, str, Figure]]:
         yield None, "Crossings against rise, with 95% Wilson intervals", crossings(runs)
     for label, own in runs.items():
         row = _showcase(own)
-        case = _case(row) if stairs else row["label"] if row["kind"] else f"{row['speed']:g} m/s forward"
+        case = _case(row) if stairs else row["label"]
         if stairs:
             yield label, "Crossings (%) by rise and tread, over all speeds", crossing_map(own, _RISE, _TREAD)
         if has_kinds(rows):
             yield label, "Crossings (%) by terrain kind and level", crossing_map(own, _LEVEL, _KIND)
+        if has_manoeuvres(rows):
+            yield label, "Trials (%) that did what the operator asked, by rise", crossing_map(own, _RISE, _MANOEUVRE)
         yield label, f"Gait of one trial, {case}. Dark is ground contact.", gait(row)
         if row["joint_rms_torque"]:
             yield label, f"Torque per joint, {case}", torques(row)

@@ -21,6 +21,12 @@ _KIND = {
     "rise\ncm": lambda row: f"{100 * row['rise']:.1f}" if row["rise"] else "-",
     "speed\nm/s": _GROUND["speed\nm/s"],
 }
+_MANOEUVRE = {
+    "operator": lambda row: row["manoeuvre"],
+    **_GROUND,
+    "stops in\ncm": _measure("stopping_distance", 1, 100),
+    "joints\nrad/s": _measure("mean_joint_speed", 2),
+}
 _COMMAND = {
     "forward\nm/s": lambda row: f"{row['speed']:g}",
     "left\nm/s": lambda row: f"{row['lateral_speed']:g}",
@@ -35,10 +41,13 @@ _OUTCOMES = {
     "stalled\nbefore": _measure("stalled_before", 0),
     "stalled\non": _measure("stalled_on", 0),
     "left\nlane": _measure("left_lane", 0),
+    "dis-\nobeyed": _measure("disobeyed", 0),
     "hottest\nRMS N·m": _measure("hottest_joint_rms_torque", 2),
     "at limit\n% time": _measure("time_at_torque_limit", 1, 100),
     "peak down\nm/s": _measure("peak_downward_speed", 2),
     "peak foot\nN": _measure("peak_foot_force", 0),
+    "peak torso\nN": _measure("peak_torso_force", 0),
+    "peak tilt\nrad": _measure("peak_tilt", 2),
     "swing\nmm": _measure("front_swing_height", 0, 1000),
 }
 
@@ -56,11 +65,19 @@ def has_kinds(rows: list[Row]) -> bool:
     return any(row["kind"] for row in rows)
 
 
+def has_manoeuvres(rows: list[Row]) -> bool:
+    return any(row["manoeuvre"] for row in rows)
+
+
 def has_stairs(rows: list[Row]) -> bool:
-    return not has_kinds(rows) and any(row["tread"] or row["rise"] for row in rows)
+    return not (has_kinds(rows) or has_manoeuvres(rows)) and any(row["tread"] or row["rise"] for row in rows)
 
 
 def cells(rows: list[Row]) -> tuple[list[str], list[list[str]]]:
     """The headings, and each row's texts."""
-    columns = (_KIND if has_kinds(rows) else _GROUND if has_stairs(rows) else _COMMAND) | _OUTCOMES
+    if has_manoeuvres(rows):
+        columns = _MANOEUVRE | _OUTCOMES
+    else:
+        columns = (_KIND if has_kinds(rows) else _GROUND if has_stairs(rows) else _COMMAND) | _OUTCOMES
+        del columns["dis-\nobeyed"]
     return list(columns), [[text(row) for text in columns.values()] for row in rows]

@@ -1,6 +1,7 @@
 """Managers, which run the terms that a config lists."""
 
 from shappy_lab.managers.action import ActionManager, ActionTerm, ActionTermCfg
+from shappy_lab.managers.clock import Duration
 from shappy_lab.managers.command import CommandManager, CommandTerm, CommandTermCfg
 from shappy_lab.managers.constraint import ConstraintManager, ConstraintTermCfg
 from shappy_lab.managers.curriculum import CurriculumManager, CurriculumTermCfg
@@ -29,6 +30,7 @@ __all__ = [
     "ConstraintTermCfg",
     "CurriculumManager",
     "CurriculumTermCfg",
+    "Duration",
     "EventManager",
     "EventTermCfg",
     "GaussianNoiseCfg",

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from shappy_lab.config import MISSING, EntryCfg, configclass, entries
 from shappy_lab.errors import ConfigError, unknown_name
-from shappy_lab.managers.term import ManagerTermBase, blamed_on
+from shappy_lab.managers.term import ManagerTermBase, blamed_on, take_up_class_edits
 from shappy_lab.tensors import put
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class ActionTermCfg(EntryCfg):
 
 class ActionManager:
     def __init__(self, cfg: Any, env: "ManagerBasedRLEnv") -> None:
-        self._limit = env.cfg.action_limit
+        self._env_cfg = env.cfg
         self.terms: dict[str, ActionTerm] = {}
         for name, term in entries(cfg, ActionTermCfg, "env.actions").items():
             with blamed_on(f"env.actions.{name}"):
@@ -47,7 +47,7 @@ class ActionManager:
 
     def apply(self, actions: Tensor) -> None:
         self.prev_action.copy_(self.action)
-        self.action.copy_(actions.nan_to_num().clamp(-self._limit, self._limit))
+        self.action.copy_(actions.nan_to_num().clamp(-self._env_cfg.action_limit, self._env_cfg.action_limit))
         start = 0
         for name, term in self.terms.items():
             self._guards[name](term.apply, self.action[:, start : start + term.action_dim])
@@ -59,9 +59,8 @@ class ActionManager:
         for name, term in self.terms.items():
             self._guards[name](term.reset, mask)
 
-    def sync(self) -> None:
-        for term in self.terms.values():
-            term.sync()
+    def take_up_edits(self, paths: list[str]) -> list[str]:
+        return take_up_class_edits(self.stateful_terms(), paths)
 
     def stateful_terms(self) -> dict[str, ManagerTermBase]:
         return {f"env.actions.{name}": term for name, term in self.terms.items()}

@@ -16,8 +16,25 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 _VALUE_READS = {"_local_scalar_dense", "equal", "is_nonzero"}
-_SHAPE_READS = {"nonzero", "masked_select", "_unique2", "unique_dim", "unique_consecutive", "bincount"}
+_SHAPE_READS = {
+    "nonzero",
+    "masked_select",
+    "_unique2",
+    "unique_dim",
+    "unique_consecutive",
+    "bincount",
+    "repeat_interleave",
+}
+_CHECKED_ON_THE_HOST = {
+    "_linalg_check_errors",
+    "_linalg_svd",
+    "_linalg_eigh",
+    "linalg_eig",
+    "linalg_lstsq",
+    "multinomial",
+}
 _HOST_METHODS = {"tolist", "numpy", "cpu", "__array__"}
+_FROM_PYTHON = {"tensor", "as_tensor", "asarray", "new_tensor"}
 
 
 class _Trace(TorchDispatchMode):
@@ -42,7 +59,9 @@ class _Trace(TorchDispatchMode):
         name, inputs = func.overloadpacket.__name__, tree_leaves((args, kwargs))
         if name in _VALUE_READS:
             self.problem = "it reads a tensor's value in Python (.item(), or a branch on a tensor)"
-        elif name in _SHAPE_READS:
+        elif name in _CHECKED_ON_THE_HOST:
+            self.problem = f"it calls {name.lstrip('_')}, which waits for the device to check its result"
+        elif name in _SHAPE_READS and not (kwargs or {}).get("output_size"):
             self.problem = f"it calls {name}, whose result has a shape that depends on the data"
         elif name.startswith("index") and isinstance(args[1], list | tuple):
             if any(index is not None and index.dtype == torch.bool for index in args[1]):
@@ -71,6 +90,9 @@ class _HostReads(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if getattr(func, "__name__", "") in _HOST_METHODS:
             self._trace.problem = f"it copies a tensor to the host with {func.__name__}()"
+        from_python = getattr(func, "__name__", "") in _FROM_PYTHON and not isinstance(args[-1], Tensor)
+        if from_python and (func.__name__ == "new_tensor" or (kwargs or {}).get("device") is not None):
+            self._trace.problem = "it copies a Python number or a Python list to the device at every call"
         return func(*args, **(kwargs or {}))
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from shappy_lab.config import MISSING, EntryCfg, PositiveRange, configclass, entries
 from shappy_lab.errors import ConfigError, unknown_name
-from shappy_lab.managers.term import ManagerTermBase, blamed_on
+from shappy_lab.managers.term import ManagerTermBase, blamed_on, take_up_class_edits
 from shappy_lab.tensors import put, uniform
 
 if TYPE_CHECKING:
@@ -34,6 +34,14 @@ class CommandTerm(ManagerTermBase):
     def ideal_velocity(self) -> Tensor:
         """How a robot that obeyed perfectly would move now: forward, leftward and yaw rate, (num_envs, 3)."""
         return torch.zeros(self.num_envs, 3, device=self.device)
+
+    def sent_along_lane(self) -> Tensor:
+        """Which robots are asked to get further along a lane now."""
+        return self._env.scene.terrain.has_lane
+
+    def lane_heading(self) -> Tensor:
+        """The heading, in rad from the lane's axis, at which they are to cross."""
+        return torch.zeros(self.num_envs, device=self.device)
 
     def drive(self, velocity: Tensor) -> None:
         """Set the command from a course, which asks for this forward, leftward and yaw velocity along its lane."""
@@ -73,8 +81,8 @@ class _Slot:
 class CommandManager:
     def __init__(self, cfg: Any, env: "ManagerBasedRLEnv") -> None:
         self._env = env
-        self.course_velocity: Tensor | None = None
-        """If set, the terms are driven by this instead of drawing commands."""
+        self._driven_velocity = env.sim.zeros(3)
+        self._is_driven = False
         self._slots = {
             name: _Slot(name, term, env) for name, term in entries(cfg, CommandTermCfg, "env.commands").items()
         }
@@ -91,10 +99,24 @@ class CommandManager:
     def get_command(self, name: str) -> Tensor:
         return self.get_term(name).command
 
+    def drive(self, velocity: Tensor) -> None:
+        """From the next step on, the terms follow this forward, leftward and yaw velocity, and draw nothing."""
+        if not self._is_driven:
+            self._is_driven = True
+            self._env.forget_recordings()
+        self._driven_velocity.copy_(velocity)
+
     def ideal_velocity(self) -> Tensor:
         """How a robot that obeyed all commands perfectly would move now."""
         still = torch.zeros(self._env.num_envs, 3, device=self._env.device)
         return sum((slot.term.ideal_velocity() for slot in self._slots.values()), still)
+
+    def sent_along_lane(self) -> Tensor:
+        """Which robots all commands ask to get further along a lane now."""
+        sent = self._env.scene.terrain.has_lane
+        for slot in self._slots.values():
+            sent = sent & slot.term.sent_along_lane()
+        return sent
 
     def record_step(self) -> None:
         for slot in self._slots.values():
@@ -113,8 +135,8 @@ class CommandManager:
     def update(self) -> None:
         """Redraw the commands that are due, then bring all up to date with the state."""
         for slot in self._slots.values():
-            if self.course_velocity is not None:
-                slot.term.drive(self.course_velocity)
+            if self._is_driven:
+                slot.term.drive(self._driven_velocity)
                 continue
             due = slot.time_left < self._env.step_dt / 2
             hold = uniform(slot.term.cfg.resampling_time_range, len(due), device=due.device)
@@ -122,9 +144,8 @@ class CommandManager:
             slot.guard(slot.term.resample, due)
             slot.guard(slot.term.update)
 
-    def sync(self) -> None:
-        for slot in self._slots.values():
-            slot.term.sync()
+    def take_up_edits(self, paths: list[str]) -> list[str]:
+        return take_up_class_edits(self.stateful_terms(), paths)
 
     def stateful_terms(self) -> dict[str, ManagerTermBase]:
         return {slot.label: slot.term for slot in self._slots.values()}

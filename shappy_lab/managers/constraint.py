@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from shappy_lab.config import Fraction, Positive, configclass
+from shappy_lab.config import Fraction, configclass
 from shappy_lab.errors import ConfigError
+from shappy_lab.managers.clock import Duration
 from shappy_lab.managers.term import ManagerTermBase, ManagerTermBaseCfg, Term, TermManager, blamed_on, build_terms
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ class ConstraintTermCfg(ManagerTermBaseCfg):
 
     max_p: Fraction = 1.0
     """The termination probability of a violation as large as the largest recent ones. 1 makes a hard constraint."""
-    ramp_steps: Positive | None = None
-    """If set, 1 / p falls in a line from 5 / max_p to 1 / max_p over this many steps of all environments."""
+    ramp_steps: Duration | None = None
+    """If set, 1 / p falls in a line from 5 / max_p to 1 / max_p over this duration."""
     level_ground_only: bool = False
     """Lift the constraint while a step or slope is under or just around the robot."""
 
@@ -51,7 +52,7 @@ class _Scale(ManagerTermBase):
         share = (violation / self.typical).clamp(0, 1).amax(dim=1) * cfg.max_p
         if cfg.ramp_steps is None:
             return share
-        progress = (self._env.total_steps / cfg.ramp_steps).clamp(max=1)
+        progress = self._env.clock.ramp(cfg.ramp_steps)
         return share / (progress + (1 - progress) / _FIRST_SHARE)
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from shappy_lab.config import MISSING, PositiveRange, configclass
 from shappy_lab.errors import ConfigError
-from shappy_lab.managers.term import ManagerTermBaseCfg, TermManager, build_terms
+from shappy_lab.managers.term import ManagerTermBaseCfg, TermManager, build_terms, edits_under, fixed_at_build
 from shappy_lab.tensors import put, uniform
 
 if TYPE_CHECKING:
@@ -33,6 +33,12 @@ class EventManager(TermManager[EventTermCfg]):
         env.sim.inertia_changes = any(
             getattr(term.func, "changes_inertia", False) and term.cfg.mode != "startup" for term in self.terms.values()
         )
+
+    def take_up_edits(self, paths: list[str]) -> list[str]:
+        for term in self.terms.values():
+            if term.cfg.mode == "startup" and (edits := edits_under(term.label, paths)):
+                raise fixed_at_build(term.label, ".".join(edits[0]))
+        return super().take_up_edits(paths)
 
     def startup(self) -> None:
         self._apply("startup", torch.ones(self._env.num_envs, dtype=torch.bool, device=self._env.device))

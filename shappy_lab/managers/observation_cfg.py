@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from shappy_lab.config import Cfg, EntryCfg, NonNegative, Range, configclass
+from shappy_lab.config import Bounds, Cfg, EntryCfg, Finite, NonNegative, configclass
 from shappy_lab.errors import ConfigError
 from shappy_lab.managers.term import ManagerTermBaseCfg
 
@@ -21,8 +21,8 @@ class NoiseCfg(Cfg):
 
 @configclass
 class UniformNoiseCfg(NoiseCfg):
-    n_min: float = -1.0
-    n_max: float = 1.0
+    n_min: Finite = -1.0
+    n_max: Finite = 1.0
 
     def apply(self, value: Tensor) -> Tensor:
         return value + self.n_min + (self.n_max - self.n_min) * torch.rand_like(value)
@@ -30,7 +30,7 @@ class UniformNoiseCfg(NoiseCfg):
 
 @configclass
 class GaussianNoiseCfg(NoiseCfg):
-    mean: float = 0.0
+    mean: Finite = 0.0
     std: NonNegative = 1.0
 
     def apply(self, value: Tensor) -> Tensor:
@@ -42,13 +42,13 @@ class ObservationTermCfg(ManagerTermBaseCfg):
     """A term's value passes through noise, clip, scale, delay and history, in that order."""
 
     noise: NoiseCfg | None = None
-    clip: Range | None = None
-    scale: float | tuple[float, ...] | None = None
+    clip: Bounds | None = None
+    scale: Finite | tuple[Finite, ...] | None = None
     delay_range: tuple[Steps, Steps] = (0, 0)
     """Control steps of delay, drawn for each episode. Terms of a group with the same range share the draw."""
     history_length: Steps = 0
     """Frames to stack, unless the group sets a length."""
-    history_fill: float | tuple[float, ...] | None = None
+    history_fill: Finite | tuple[Finite, ...] | None = None
     """What frames from before the episode hold. `None` repeats the episode's first frame."""
 
     def check(self) -> None:

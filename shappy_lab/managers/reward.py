@@ -27,6 +27,8 @@ class RewardTermCfg(ManagerTermBaseCfg):
 
 
 class RewardManager(TermManager[RewardTermCfg]):
+    fields_in_tensors = ("weight", "uneven_scale", "after_floor")
+
     def __init__(self, cfg: Any, env: "ManagerBasedRLEnv") -> None:
         super().__init__(build_terms(cfg, RewardTermCfg, "env.rewards", env), env)
         cfgs = [term.cfg for term in self.terms.values()]
@@ -43,15 +45,17 @@ class RewardManager(TermManager[RewardTermCfg]):
         self._episode_sums = env.sim.zeros(len(cfgs))
         self._log = env.statistics.means([f"Episode_Reward/{name}" for name in self.terms])
         self._non_finite = env.health.non_finite_counter([term.label for term in self.terms.values()])
-        self._floors = env.cfg.only_positive_rewards or bool(env.constraint_manager.terms)
-        self._after_floor = torch.tensor([term.after_floor for term in cfgs], dtype=torch.bool, device=env.device)
-        self._floored = env.statistics.means(["Metrics/floored_reward_share"] * self._floors)
+        self._after_floor = torch.zeros_like(self.weights, dtype=torch.bool)
+        self._floored = env.statistics.means(["Metrics/floored_reward_share"])
+        self._received = env.sim.zeros()
+        self._episodes = env.statistics.means(["Training/mean_reward", "Training/mean_episode_length"])
         self.sync()
 
     def sync(self) -> None:
-        super().sync()
-        self.weights.copy_(torch.tensor([term.cfg.weight for term in self.terms.values()]))
-        self._uneven_scales.copy_(torch.tensor([term.cfg.uneven_scale for term in self.terms.values()]))
+        cfgs = [term.cfg for term in self.terms.values()]
+        self.weights.copy_(torch.tensor([cfg.weight for cfg in cfgs]))
+        self._uneven_scales.copy_(torch.tensor([cfg.uneven_scale for cfg in cfgs]))
+        self._after_floor.copy_(torch.tensor([cfg.after_floor for cfg in cfgs]))
 
     @property
     def group_rewards(self) -> Tensor:
@@ -72,15 +76,20 @@ class RewardManager(TermManager[RewardTermCfg]):
         weighted = values * gate * (self.weights * self.scales * env.step_dt)
         self.step_rewards.copy_(torch.where(healthy[:, None] & ~broken, weighted, 0.0))
         self._episode_sums += self.step_rewards
-        if self._floors:  # scaling every term, and not their sum, keeps the groups adding up to the reward
+        if env.cfg.only_positive_rewards or env.constraint_manager.terms:
+            # Scaling every term, and not their sum, keeps the groups adding up to the reward.
             positive = (self.step_rewards * ~self._after_floor).sum(dim=1, keepdim=True) >= 0
             self._floored.add(~positive, healthy)
             self.step_rewards *= (positive | self._after_floor) * (
                 1 - env.constraint_manager.termination_probability[:, None]
             )
-        return self.step_rewards.sum(dim=1)
+        reward = self.step_rewards.sum(dim=1)
+        self._received += reward
+        return reward
 
     def reset(self, mask: Tensor) -> None:
         self._log.add(self._episode_sums / self._env.max_episode_length_s, self._env.reset_buf)
+        self._episodes.add(torch.stack([self._received, self._env.episode_length_buf], dim=1), self._env.reset_buf)
+        put(self._received, mask, 0.0)
         put(self._episode_sums, mask, 0.0)
         super().reset(mask)

@@ -23,11 +23,14 @@ class TerminationManager(TermManager[TerminationTermCfg]):
 
     def __init__(self, cfg: Any, env: "ManagerBasedRLEnv") -> None:
         super().__init__(build_terms(cfg, TerminationTermCfg, "env.terminations", env), env)
-        flags = [term.cfg.time_out for term in self.terms.values()]
-        self._is_time_out = torch.tensor(flags, dtype=torch.bool, device=env.device)
-        self._causes = env.sim.zeros(len(flags), dtype=torch.bool)
+        self._is_time_out = torch.zeros(len(self.terms), dtype=torch.bool, device=env.device)
+        self._causes = env.sim.zeros(len(self.terms), dtype=torch.bool)
         self.terminated, self.time_outs = env.sim.zeros(dtype=torch.bool), env.sim.zeros(dtype=torch.bool)
         self._log = env.statistics.means([f"Episode_Termination/{name}" for name in (*self.terms, "diverged")])
+        self.sync()
+
+    def sync(self) -> None:
+        self._is_time_out.copy_(torch.tensor([term.cfg.time_out for term in self.terms.values()]))
 
     @property
     def dones(self) -> Tensor:

@@ -79,10 +79,14 @@ from shappy_lab.mdp.observations import (
     projected_gravity,
     tile_parameters,
 )
+from shappy_lab.mdp.operator import OperatorVelocityCommand, OperatorVelocityCommandCfg, heading_error_l1
 from shappy_lab.mdp.particle_filter import terrain_particle_filter
 from shappy_lab.mdp.randomization import (
     randomize_actuator_gains,
     randomize_contact_stiffness,
+    randomize_effort_limit,
+    randomize_encoder_offset,
+    randomize_joint_parameters,
     randomize_rigid_body_com,
     randomize_rigid_body_mass,
     randomize_rigid_body_material,
@@ -123,6 +127,13 @@ from shappy_lab.mdp.rewards import (
     undesired_contacts,
 )
 from shappy_lab.mdp.schedules import ramp_reward_group, schedule
+from shappy_lab.mdp.standing import (
+    base_speed_at_rest,
+    joint_torques_at_rest_l2,
+    joint_vel_at_rest_l1,
+    pick_up_at_rest,
+    steps_at_rest,
+)
 from shappy_lab.mdp.terminations import (
     bad_orientation,
     fell_into_hole,
@@ -152,6 +163,8 @@ __all__ = [
     "JointPositionActionCfg",
     "LaneVelocityCommand",
     "LaneVelocityCommandCfg",
+    "OperatorVelocityCommand",
+    "OperatorVelocityCommandCfg",
     "SwingHeightCommand",
     "SwingHeightCommandCfg",
     "TerrainCurriculum",
@@ -173,6 +186,7 @@ __all__ = [
     "base_ang_vel",
     "base_height_l2",
     "base_lin_vel",
+    "base_speed_at_rest",
     "contact_force",
     "contact_force_limit",
     "contact_forces",
@@ -192,6 +206,7 @@ __all__ = [
     "foot_placement_l2",
     "generated_commands",
     "goal_direction",
+    "heading_error_l1",
     "height_scan",
     "illegal_contact",
     "is_alive",
@@ -208,7 +223,9 @@ __all__ = [
     "joint_power",
     "joint_torque_limit",
     "joint_torque_limits",
+    "joint_torques_at_rest_l2",
     "joint_torques_l2",
+    "joint_vel_at_rest_l1",
     "joint_vel_l2",
     "joint_vel_limits",
     "joint_vel_rel",
@@ -230,12 +247,16 @@ __all__ = [
     "orientation_limit",
     "penetrable_obstacles",
     "physical_parameters",
+    "pick_up_at_rest",
     "progress",
     "projected_gravity",
     "push_by_setting_velocity",
     "ramp_reward_group",
     "randomize_actuator_gains",
     "randomize_contact_stiffness",
+    "randomize_effort_limit",
+    "randomize_encoder_offset",
+    "randomize_joint_parameters",
     "randomize_rigid_body_com",
     "randomize_rigid_body_mass",
     "randomize_rigid_body_material",
@@ -247,6 +268,7 @@ __all__ = [
     "stalling",
     "stance_velocity",
     "stand_still_joint_deviation_l1",
+    "steps_at_rest",
     "stuck_in_lane",
     "swing_force",
     "swing_height_l2",

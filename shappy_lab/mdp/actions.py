@@ -7,7 +7,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from shappy_lab.config import configclass, match_names, values_by_name
+from shappy_lab.config import Finite, configclass, match_names, values_by_name
 from shappy_lab.errors import ConfigError
 from shappy_lab.managers import ActionTerm, ActionTermCfg
 from shappy_lab.tensors import as_index, put
@@ -21,6 +21,9 @@ Delay = Annotated[float, Field(ge=0, le=1)]
 class JointPositionAction(ActionTerm):
     """target = offset + scale × action, reaching the motors after this episode's delay."""
 
+    fixed_fields = ("joint_names", "preserve_order", "delay_range_s")
+    fields_in_tensors = ("scale", "use_default_offset")
+
     def __init__(self, cfg: "JointPositionActionCfg", env: "ManagerBasedRLEnv") -> None:
         super().__init__(cfg, env)
         self._robot = env.scene[cfg.asset_name]
@@ -29,15 +32,20 @@ class JointPositionAction(ActionTerm):
         self.joint_ids: list[int] = [layout.driven[motor] for motor in self.motor_ids]
         self.joint_names: list[str] = [layout.joint_names[joint] for joint in self.joint_ids]
         self.action_dim, self._motors = len(self.motor_ids), as_index(self.motor_ids, env.device)
-        self.scale = torch.tensor(values_by_name(cfg.scale, self.joint_names, "joint", 1.0), device=env.device)
         self._rest = self._robot.data.default_joint_pos[0, self.joint_ids].clone()
-        self.offset = self._rest * cfg.use_default_offset
+        self.scale = torch.ones_like(self._rest)
+        self.offset = torch.zeros_like(self._rest)
+        self.sync()
 
         self._lag_range = [round(seconds / env.physics_dt) for seconds in cfg.delay_range_s]
         self.lag = env.sim.zeros(dtype=torch.long)
         """This episode's delay in physics steps."""
         self._queue = env.sim.zeros(math.ceil(self._lag_range[1] / decimation) + 1, self.action_dim)
         self._steps_left = torch.arange(decimation - 1, -1, -1, device=env.device)
+
+    def sync(self) -> None:
+        self.scale.copy_(torch.tensor(values_by_name(self.cfg.scale, self.joint_names, "joint", 1.0)))
+        self.offset.copy_(self._rest * self.cfg.use_default_offset)
 
     @property
     def processed_actions(self) -> Tensor:
@@ -60,7 +68,7 @@ class JointPositionActionCfg(ActionTermCfg):
     class_type: type[ActionTerm] = JointPositionAction
     joint_names: str | list[str] = ".*"
     preserve_order: bool = False
-    scale: float | dict[str, float] = 1.0
+    scale: Finite | dict[str, Finite] = 1.0
     use_default_offset: bool = True
     """Add the default pose, so that a zero action stands."""
     delay_range_s: tuple[Delay, Delay] = (0.0, 0.0)

@@ -21,6 +21,8 @@ class GridAdaptiveVelocityCommand(UniformVelocityCommand):
 
     checkpointed = (*UniformVelocityCommand.checkpointed, "weights")
 
+    fixed_fields = ("limits", "num_bins", "neighbourhood", "ranges")
+
     def __init__(self, cfg: "GridAdaptiveVelocityCommandCfg", env: "ManagerBasedRLEnv") -> None:
         super().__init__(cfg, env)
         self._limits = torch.tensor(cfg.limits, device=env.device)

@@ -56,6 +56,7 @@ class UniformVelocityCommand(VelocityCommand):
     """Uniform draws. In heading mode the yaw rate instead turns the robot toward a drawn heading."""
 
     checkpointed: tuple[str, ...] = ("ranges", "configured")
+    fields_in_tensors: tuple[str, ...] = ("ranges",)
 
     def __init__(self, cfg: "UniformVelocityCommandCfg", env: "ManagerBasedRLEnv") -> None:
         super().__init__(cfg, env)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 from shappy_lab.managers import SceneEntityCfg
-from shappy_lab.mdp.observations import ROBOT, joint_pos_rel
-from shappy_lab.mdp.rewards import MotorHeat, told_to_move
+from shappy_lab.mdp.observations import ROBOT
+from shappy_lab.mdp.rewards import MotorHeat, joint_deviation, told_to_move
 
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
@@ -23,7 +23,7 @@ class lasting_torque_limit(MotorHeat):
     """Each joint's RMS torque over about the last `time_constant` seconds, in N·m."""
 
     def __call__(self, env: ManagerBasedRLEnv, limit: float, time_constant: float = 1.0) -> Tensor:
-        return self.warm_up(time_constant).sqrt() - limit
+        return self.warm_up(time_constant, env.scene.robot.data.mean_square_torque).sqrt() - limit
 
 
 def joint_velocity_limit(env: ManagerBasedRLEnv, limit: float, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
@@ -38,7 +38,7 @@ def joint_acceleration_limit(env: ManagerBasedRLEnv, limit: float, asset_cfg: Sc
 
 def joint_deviation_limit(env: ManagerBasedRLEnv, limit: float, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """Each joint's distance from the default pose, in rad."""
-    return joint_pos_rel(env, asset_cfg).abs() - limit
+    return joint_deviation(env, asset_cfg).abs() - limit
 
 
 def action_rate_limit(env: ManagerBasedRLEnv, limit: float) -> Tensor:

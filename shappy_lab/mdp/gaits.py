@@ -24,6 +24,8 @@ class SwingHeightCommand(CommandTerm):
     A foot stands for φ in [0, 0.5) and swings for φ in [0.5, 1).
     """
 
+    fixed_fields = ("phase_offsets",)
+
     def __init__(self, cfg: SwingHeightCommandCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
         layout = env.scene.robot.layout

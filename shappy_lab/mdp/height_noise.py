@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from shappy_lab.config import NonNegative, Positive
+from shappy_lab.config import NonNegative
 from shappy_lab.errors import ConfigError
-from shappy_lab.managers import ManagerTermBase, ObservationTermCfg, SceneEntityCfg
+from shappy_lab.managers import Duration, ManagerTermBase, ObservationTermCfg, SceneEntityCfg
 from shappy_lab.mdp import mirror
 from shappy_lab.tensors import draw_categories, put
 
@@ -54,7 +54,7 @@ class noisy_height_scan(ManagerTermBase):
     """`height_scan`, read at shifted places and with errors in height.
 
     A regime (nominal, offset or noisy) is drawn with the chances `regimes` at the start and the middle of an episode.
-    The last two grow over `ramp_steps` steps of all environments. Lengths are the paper's times `scale`, which by
+    The last two grow over the duration `ramp_steps`. Lengths are the paper's times `scale`, which by
     default is the robot's size over that of the paper's robot.
     """
 
@@ -79,11 +79,11 @@ class noisy_height_scan(ManagerTermBase):
         sensor_cfg: SceneEntityCfg,
         offset: float = 0.0,
         regimes: tuple[NonNegative, NonNegative, NonNegative] = (0.6, 0.3, 0.1),
-        ramp_steps: Positive = 1e6,
+        ramp_steps: Duration = 1e6,
         scale: NonNegative | None = None,
     ) -> Tensor:
         sensor, late = env.scene[sensor_cfg.name], 2 * env.episode_length_buf >= env.max_episode_length
-        z = self._constant + (env.total_steps / ramp_steps).clamp(max=1) * self._ramped
+        z = self._constant + env.clock.ramp(ramp_steps) * self._ramped
         errors = corruption(z[torch.where(late, *self.regimes.flip(1).unbind(1))], self._episode, len(sensor.pattern))
         errors = errors.flatten(1, 2)
         ground = env.scene.terrain.height_at(sensor.data.ray_points_w + errors[..., :2]) + errors[..., 2]

@@ -50,15 +50,15 @@ def generated_commands(env: ManagerBasedRLEnv, command_name: str) -> Tensor:
 
 @mirrored(mirror.joints)
 def joint_pos(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Joint angles in rad."""
-    return env.scene[asset_cfg.name].data.joint_pos[:, asset_cfg.joint_ids]
+    """Joint angles as the encoders read them, in rad."""
+    data = env.scene[asset_cfg.name].data
+    return (data.joint_pos + data.encoder_offset)[:, asset_cfg.joint_ids]
 
 
 @mirrored(mirror.joints)
 def joint_pos_rel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Joint angles less the default pose, in rad."""
-    data = env.scene[asset_cfg.name].data
-    return (data.joint_pos - data.default_joint_pos)[:, asset_cfg.joint_ids]
+    """The encoders' angles less the default pose, in rad."""
+    return joint_pos(env, asset_cfg) - env.scene[asset_cfg.name].data.default_joint_pos[:, asset_cfg.joint_ids]
 
 
 @mirrored(mirror.joints)

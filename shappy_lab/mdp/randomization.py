@@ -13,7 +13,8 @@ from shappy_lab.errors import ConfigError
 from shappy_lab.managers import EventTermCfg, ManagerTermBase, SceneEntityCfg
 from shappy_lab.mdp.events import BodyEvent, draw_axes
 from shappy_lab.mdp.observations import ROBOT
-from shappy_lab.tensors import as_index, index_list, put_columns, uniform
+from shappy_lab.scene.actuators import position_bias
+from shappy_lab.tensors import as_index, index_list, put, put_columns, uniform
 
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
@@ -72,6 +73,7 @@ class randomize_rigid_body_mass(BodyEvent):
     """Draw each body's mass, and scale its inertia to match."""
 
     changes_inertia = True
+    rereads = ("mass_distribution_params", "operation")
 
     def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
@@ -79,8 +81,11 @@ class randomize_rigid_body_mass(BodyEvent):
         self._mass, self._inertia = env.sim.field("body_mass"), env.sim.field("body_inertia")
         self._nominal_mass = env.sim.nominal("body_mass")[self.bodies]
         self._nominal_inertia = env.sim.nominal("body_inertia")[self.bodies]
-        bounds = cfg.params["mass_distribution_params"]
-        if (_combine(self._nominal_mass, bounds[0], cfg.params["operation"]) <= 0).any():
+        self.sync()
+
+    def sync(self) -> None:
+        bounds = self.cfg.params["mass_distribution_params"]
+        if (_combine(self._nominal_mass, bounds[0], self.cfg.params["operation"]) <= 0).any():
             raise ConfigError(f"mass_distribution_params {bounds} can make a mass zero or negative")
 
     def __call__(
@@ -158,4 +163,77 @@ class randomize_actuator_gains(ManagerTermBase):
         put_columns(robot.stiffness, mask, self._motors, kp)
         put_columns(robot.damping, mask, self._motors, kd)
         put_columns(self._gain[..., 0], mask, self._motors, kp)
-        put_columns(self._bias[..., 1:3], mask, self._motors, torch.stack([-kp, self._back_emf - kd], dim=-1))
+        put_columns(
+            self._bias[..., 1:3], mask, self._motors, torch.stack([position_bias(kp), self._back_emf - kd], dim=-1)
+        )
+
+
+class randomize_joint_parameters(ManagerTermBase):
+    """Draw the joints' dry friction and armature: for each joint, or with `per_joint=False` one draw for all."""
+
+    changes_inertia = True
+    rereads = ("friction_distribution_params", "armature_distribution_params", "operation")
+
+    def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        robot = env.scene.robot
+        dofs = [
+            robot.layout.dof_ids[joint] for joint in index_list(cfg.params["asset_cfg"].joint_ids, robot.num_joints)
+        ]
+        self._dofs = as_index(dofs, env.device)
+        self._fields = [env.sim.field(name) for name in ("dof_frictionloss", "dof_armature")]
+        self._nominal = [env.sim.nominal(name)[self._dofs] for name in ("dof_frictionloss", "dof_armature")]
+        self.sync()
+
+    def sync(self) -> None:
+        for name, nominal in zip(("friction", "armature"), self._nominal, strict=True):
+            bounds = self.cfg.params[f"{name}_distribution_params"]
+            if bounds is not None and (_combine(nominal, bounds[0], self.cfg.params["operation"]) < 0).any():
+                raise ConfigError(f"{name}_distribution_params {bounds} can make the {name} negative")
+
+    def __call__(
+        self,
+        env: ManagerBasedRLEnv,
+        mask: Tensor,
+        friction_distribution_params: Range | None = None,
+        armature_distribution_params: Range | None = None,
+        operation: Operation = "abs",
+        per_joint: bool = True,
+        asset_cfg: SceneEntityCfg = ROBOT,
+    ) -> None:
+        ranges = (friction_distribution_params, armature_distribution_params)
+        for field, nominal, bounds in zip(self._fields, self._nominal, ranges, strict=True):
+            if bounds is not None:
+                draw = uniform(bounds, env.num_envs, len(nominal) if per_joint else 1, device=env.device)
+                put_columns(field, mask, self._dofs, _combine(nominal, draw, operation))
+        env.sim.model_changed |= mask
+
+
+class randomize_encoder_offset(ManagerTermBase):
+    """Add a draw, in rad, to each encoder's configured offset."""
+
+    def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._nominal = env.scene.robot.data.encoder_offset[0, cfg.params["asset_cfg"].joint_ids].clone()
+
+    def __call__(
+        self, env: ManagerBasedRLEnv, mask: Tensor, offset_range: Range, asset_cfg: SceneEntityCfg = ROBOT
+    ) -> None:
+        draw = uniform(offset_range, env.num_envs, len(self._nominal), device=env.device)
+        put_columns(env.scene.robot.data.encoder_offset, mask, asset_cfg.joint_ids, self._nominal + draw)
+
+
+class randomize_effort_limit(ManagerTermBase):
+    """Multiply all of a robot's torque limits by one draw."""
+
+    def __init__(self, cfg: EventTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        layout = env.scene.robot.layout
+        self._joints = as_index([layout.joints[joint] for joint in layout.driven], env.device)
+        self._ranges = env.sim.field("jnt_actfrcrange")
+        self._nominal = env.scene.robot.effort_limits[0].clone()
+
+    def __call__(self, env: ManagerBasedRLEnv, mask: Tensor, scale_range: PositiveRange) -> None:
+        limits = self._nominal * uniform(scale_range, env.num_envs, 1, device=env.device)
+        put(env.scene.robot.effort_limits, mask, limits)
+        put_columns(self._ranges, mask, self._joints, torch.stack([-limits, limits], dim=-1))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from shappy_lab.config import Positive
+from shappy_lab.config import Fraction, Positive
 from shappy_lab.errors import ConfigError
 from shappy_lab.managers import ManagerTermBase, RewardTermCfg, SceneEntityCfg
-from shappy_lab.mdp.observations import ROBOT, joint_pos_rel
+from shappy_lab.mdp.observations import ROBOT
 from shappy_lab.rotations import rotate_xy
 from shappy_lab.tensors import put
 
@@ -21,6 +21,12 @@ if TYPE_CHECKING:
 def _level_velocity(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg) -> Tensor:
     data = env.scene[asset_cfg.name].data
     return rotate_xy(-data.heading_w, data.root_lin_vel_w[:, :2])
+
+
+def joint_deviation(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg) -> Tensor:
+    """The true angles less the default pose, whatever the encoders say: (num_envs, joints)."""
+    data = env.scene[asset_cfg.name].data
+    return (data.joint_pos - data.default_joint_pos)[:, asset_cfg.joint_ids]
 
 
 def told_to_move(env: ManagerBasedRLEnv, command_name: str, threshold: float = 0.1) -> Tensor:
@@ -79,20 +85,23 @@ def progress(
 
     Unlike a tracking kernel it still has a slope when the robot is stuck. A command under `min_speed` gives 1.
     """
-    command = env.command_manager.get_command(command_name)[:, :2]
+    term = env.command_manager.get_term(command_name)
+    command = term.command[:, :2]
     speed = command.norm(dim=1).clamp(min=min_speed)
     along_command = (_level_velocity(env, asset_cfg) * command).sum(dim=1) / speed
-    along = torch.where(env.scene.terrain.has_lane, env.scene[asset_cfg.name].data.root_lin_vel_w[:, 0], along_command)
+    along_lane = rotate_xy(-term.lane_heading(), env.scene[asset_cfg.name].data.root_lin_vel_w[:, :2])[:, 0]
+    along = torch.where(term.sent_along_lane(), along_lane, along_command)
     return torch.where(speed > min_speed, (along / (enough * speed)).clamp(-1, 1), 1.0)
 
 
 def turning_progress(
     env: ManagerBasedRLEnv, command_name: str, min_rate: Positive = 0.4, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
-    """Yaw rate as a share of the commanded one, within ±1. A command under `min_rate`, or a lane, gives 1."""
-    command = env.command_manager.get_command(command_name)[:, 2]
+    """Yaw rate as a share of the commanded one, within ±1. A command under `min_rate`, or along a lane, gives 1."""
+    term = env.command_manager.get_term(command_name)
+    command = term.command[:, 2]
     share = env.scene[asset_cfg.name].data.root_ang_vel_b[:, 2] * command / command.square().clamp(min=min_rate**2)
-    return torch.where((command.abs() > min_rate) & ~env.scene.terrain.has_lane, share.clamp(-1, 1), 1.0)
+    return torch.where((command.abs() > min_rate) & ~term.sent_along_lane(), share.clamp(-1, 1), 1.0)
 
 
 def lin_vel_z_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
@@ -143,11 +152,9 @@ class MotorHeat(ManagerTermBase):
     def reset(self, mask: Tensor) -> None:
         put(self.heat, mask, 0.0)
 
-    def warm_up(self, time_constant: float) -> Tensor:
-        """Take in the last step, and return the means."""
-        return self.heat.lerp_(
-            self._env.scene.robot.data.mean_square_torque, min(1.0, self._env.step_dt / time_constant)
-        )
+    def warm_up(self, time_constant: float, squares: Tensor) -> Tensor:
+        """Take in the last step's squared torques, and return the means."""
+        return self.heat.lerp_(squares, min(1.0, self._env.step_dt / time_constant))
 
 
 class motor_overheating(MotorHeat):
@@ -155,12 +162,31 @@ class motor_overheating(MotorHeat):
 
     A winding heats with that mean, not with a single peak. So short pushes are free, and lasting load is not. The
     square makes the joints share that load. Past e = 1 it goes on as a line, so that a hard climb stays worth trying.
+
+    Exploration noise alone can heat every motor past its rating, which hides the few joints that the gait overloads.
+    So a `smoothed_share` of the heat can be taken from the torque averaged over about two control steps.
     """
 
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._smoothed = torch.zeros_like(self.heat)
+
+    def reset(self, mask: Tensor) -> None:
+        super().reset(mask)
+        put(self._smoothed, mask, 0.0)
+
     def __call__(
-        self, env: ManagerBasedRLEnv, rated_torque: Positive, time_constant: Positive = 1.0, onset: float = 0.5
+        self,
+        env: ManagerBasedRLEnv,
+        rated_torque: Positive,
+        time_constant: Positive = 1.0,
+        onset: float = 0.5,
+        smoothed_share: Fraction = 0.0,
     ) -> Tensor:
-        excess = (self.warm_up(time_constant) / rated_torque**2 - onset).clamp(min=0)
+        data = env.scene.robot.data
+        self._smoothed.lerp_(data.substep_torque.mean(dim=1), 0.5)
+        squares = torch.lerp(data.mean_square_torque, self._smoothed.square(), smoothed_share)
+        excess = (self.warm_up(time_constant, squares) / rated_torque**2 - onset).clamp(min=0)
         return torch.where(excess < 1, excess.square(), 2 * excess - 1).sum(dim=1)
 
 
@@ -192,12 +218,12 @@ def joint_acc_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> T
 
 def joint_deviation_l1(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """Σ |angle − default|."""
-    return joint_pos_rel(env, asset_cfg).abs().sum(dim=1)
+    return joint_deviation(env, asset_cfg).abs().sum(dim=1)
 
 
 def joint_deviation_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """Σ (angle − default)²."""
-    return joint_pos_rel(env, asset_cfg).square().sum(dim=1)
+    return joint_deviation(env, asset_cfg).square().sum(dim=1)
 
 
 def joint_pos_limits(env: ManagerBasedRLEnv, soft_ratio: Positive = 0.9, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:

@@ -1,4 +1,7 @@
-"""Curricula that change weights, ranges and parameters with the number of steps that all environments have taken."""
+"""Curricula that change weights, ranges and parameters as training goes on.
+
+A duration is a share of the training budget, such as "25%", or a number of steps of all environments together.
+"""
 
 from __future__ import annotations
 
@@ -7,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from shappy_lab.config import MISSING, NonNegative, Positive
+from shappy_lab.config import MISSING
 from shappy_lab.config.classes import children
 from shappy_lab.errors import ConfigError, unknown_name
-from shappy_lab.managers import CurriculumTermCfg, ManagerTermBase
+from shappy_lab.managers import CurriculumTermCfg, Duration, ManagerTermBase
 from shappy_lab.tensors import put
 
 if TYPE_CHECKING:
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class ramp_reward_group(ManagerTermBase):
-    """Scale the weights of a reward group in a line from `start` to `end`, over `steps` steps of all environments."""
+    """Scale the weights of a reward group in a line from `start` to `end`, over `steps` that begin `after`."""
 
     def __init__(self, cfg: CurriculumTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
@@ -28,9 +31,16 @@ class ramp_reward_group(ManagerTermBase):
         self._terms = rewards.membership[:, rewards.group_names.index(group)] > 0
 
     def __call__(
-        self, env: ManagerBasedRLEnv, mask: Tensor, group: str, steps: Positive, start: float = 0.0, end: float = 1.0
+        self,
+        env: ManagerBasedRLEnv,
+        mask: Tensor,
+        group: str,
+        steps: Duration,
+        start: float = 0.0,
+        end: float = 1.0,
+        after: Duration = 0.0,
     ) -> Tensor:
-        scale = start + (end - start) * (env.total_steps / steps).clamp(max=1)
+        scale = start + (end - start) * env.clock.ramp(steps, after)
         put(env.reward_manager.scales, self._terms, scale)
         return scale
 
@@ -64,10 +74,14 @@ def _locate(env: ManagerBasedRLEnv, target: str) -> tuple[Tensor, Any]:
 class schedule(ManagerTermBase):
     """Move a weight, a command range or a term's parameter in a line from its configured value to `end`.
 
-    The move starts after `after` steps of all environments and takes `steps` more. `target` is the value's dotted place
-    in the config, such as `events.push.params.velocity_range.x`. A scheduled parameter reaches its term as a tensor.
-    If the config has dropped the target's term, by setting it to `None`, the schedule does nothing.
+    The move starts after the duration `after`, and takes the duration `steps`.
+    `target` is the value's dotted place in the config, such as `events.push.params.velocity_range.x`.
+    A scheduled parameter reaches its term as a tensor.
+    If the config has dropped the target's term, by setting it to `None`, the schedule does nothing. Overriding the
+    target drops the schedule, and editing it in a running environment holds it at the new value until `end` is edited.
     """
+
+    rereads = ("end",)
 
     def __init__(self, cfg: CurriculumTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
@@ -77,8 +91,17 @@ class schedule(ManagerTermBase):
         dropped = self._configured(self._path[:2]) is None
         self._tensor, self._index = (self._end.clone(), ...) if dropped else _locate(env, cfg.params["target"])
         self._start = self._tensor[self._index].clone()
-        if self._start.shape != self._end.shape:
-            raise ConfigError(f"end is {cfg.params['end']}, but {cfg.params['target']} is {self._start.tolist()}")
+        self._seen_start = self._configured(self._path)
+        self._seen_end = None
+        self._read_end()
+
+    def _read_end(self) -> None:
+        end = self.cfg.params["end"]
+        if end != self._seen_end:
+            if torch.tensor(end).shape != self._start.shape:
+                raise ConfigError(f"end is {end}, but {self.cfg.params['target']} is {self._start.tolist()}")
+            self._seen_end = end
+            self._end.copy_(torch.tensor(end))
 
     def _configured(self, path: list[str]) -> Any:
         value: Any = self._env.cfg
@@ -87,8 +110,12 @@ class schedule(ManagerTermBase):
         return value
 
     def sync(self) -> None:
-        if (value := self._configured(self._path)) not in (None, MISSING):
+        value = self._configured(self._path)
+        if value != self._seen_start and value not in (None, MISSING):
+            self._seen_start = value
             self._start.copy_(torch.tensor(value))
+            self._end.copy_(self._start)
+        self._read_end()
         self(self._env, self._env.reset_buf, **self.cfg.params)
 
     def __call__(
@@ -97,9 +124,9 @@ class schedule(ManagerTermBase):
         mask: Tensor,
         target: str,
         end: float | tuple[float, float],
-        steps: Positive,
-        after: NonNegative = 0.0,
+        steps: Duration,
+        after: Duration = 0.0,
     ) -> Tensor:
-        value = torch.lerp(self._start, self._end, ((env.total_steps - after) / steps).clamp(0, 1))
+        value = torch.lerp(self._start, self._end, env.clock.ramp(steps, after))
         self._tensor[self._index] = value
         return value.flatten()[-1]

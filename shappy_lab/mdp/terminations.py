@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from pydantic import AfterValidator
 from torch import Tensor
 
 from shappy_lab.config import Positive
@@ -16,14 +17,23 @@ if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
 
 
+def _in_radians(angle: float) -> float:
+    if not 0 <= angle <= math.pi:
+        raise ValueError("a tilt is from 0 to π; it is given in radians")
+    return angle
+
+
+Tilt = Annotated[float, AfterValidator(_in_radians)]
+
+
 def time_out(env: ManagerBasedRLEnv) -> Tensor:
     """The episode has reached `episode_length_s`."""
     return env.episode_length_buf >= env.max_episode_length
 
 
-def bad_orientation(env: ManagerBasedRLEnv, limit_angle: float, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+def bad_orientation(env: ManagerBasedRLEnv, limit_angle: Tilt, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """The torso tilts by more than `limit_angle`, in rad."""
-    return -env.scene[asset_cfg.name].data.projected_gravity_b[:, 2] < math.cos(limit_angle)
+    return (-env.scene[asset_cfg.name].data.projected_gravity_b[:, 2]).clamp(-1, 1).acos() > limit_angle
 
 
 def root_height_below_minimum(
@@ -55,7 +65,7 @@ def fell_into_hole(env: ManagerBasedRLEnv, depth: Positive) -> Tensor:
 
 
 class stuck_in_lane(ManagerTermBase):
-    """The robot has got less than `distance`, in m, further along its lane in `patience` seconds.
+    """Sent along its lane, the robot has got less than `distance`, in m, further in `patience` seconds.
 
     As a failure it makes refusing an obstacle as bad as falling on it, which lets penalties be strong.
     """
@@ -70,8 +80,8 @@ class stuck_in_lane(ManagerTermBase):
 
     def __call__(self, env: ManagerBasedRLEnv, distance: Positive, patience: Positive) -> Tensor:
         along = env.scene.robot.data.root_pos_w[:, 0]
-        advanced = along > self._mark + distance
+        restart = (along > self._mark + distance) | ~env.command_manager.sent_along_lane()
         self._waited += env.step_dt
-        put(self._mark, advanced, along)
-        put(self._waited, advanced, 0.0)
-        return (self._waited > patience) & env.scene.terrain.has_lane
+        put(self._mark, restart, along)
+        put(self._waited, restart, 0.0)
+        return self._waited > patience

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from shappy_lab.config import Count, Fraction, NonNegative, Positive
-from shappy_lab.managers import CurriculumTermCfg, ManagerTermBase
+from shappy_lab.managers import CurriculumTermCfg, Duration, ManagerTermBase
 from shappy_lab.tensors import draw_categories, put
 
 if TYPE_CHECKING:
@@ -99,7 +99,8 @@ class terrain_levels_by_pass_rate(TerrainCurriculum):
 
     A level opens once the one below, or any above that, is passed more often than `open_above`. With pass rate p, an
     open level weighs `floor` + 4p(1 − p), plus `frontier` while p < `open_above`. The floor keeps mastered levels in
-    the mix. `memory` is how many episodes a level's pass rate remembers.
+    the mix. `memory` is how many episodes a level's pass rate remembers. After the time `focus_after`, the levels
+    under `focus_from_level` weigh only `floor`.
     """
 
     def __call__(
@@ -110,10 +111,13 @@ class terrain_levels_by_pass_rate(TerrainCurriculum):
         open_above: Fraction = 0.5,
         floor: Positive = 0.1,
         frontier: NonNegative = 0.3,
+        focus_from_level: NonNegative = 0,
+        focus_after: Duration = "0%",
     ) -> Log:
         self.record(memory)
         rate = self.pass_rate
-        weights = floor + 4 * rate * (1 - rate) + frontier * (rate < open_above)
+        in_focus = (self._levels >= focus_from_level) | ~env.clock.has_passed(focus_after)
+        weights = floor + in_focus * (4 * rate * (1 - rate) + frontier * (rate < open_above))
         return self.draw_levels(mask, self.open_levels(open_above) * weights)
 
 
@@ -238,7 +242,7 @@ class terrain_levels_by_learning_progress(TerrainCurriculum):
 
 
 class penetrable_obstacles(TerrainCurriculum):
-    """After Robot Parkour: obstacles do not collide until `solid_after` steps of all environments, and then they do.
+    """After Robot Parkour: obstacles do not collide for the duration `solid_after`, and then they do.
 
     Pair it with the reward `obstacle_penetration`. While obstacles are penetrable, a robot moves up a level if it
     crosses its tile with less than `tolerance` seconds spent inside them per metre, and down if it covers under half
@@ -252,9 +256,7 @@ class penetrable_obstacles(TerrainCurriculum):
     def reset(self, mask: Tensor) -> None:
         put(self._inside, mask, 0.0)
 
-    def __call__(
-        self, env: ManagerBasedRLEnv, mask: Tensor, solid_after: NonNegative, tolerance: Positive = 0.2
-    ) -> Log:
+    def __call__(self, env: ManagerBasedRLEnv, mask: Tensor, solid_after: Duration, tolerance: Positive = 0.2) -> Log:
         self.record()
         terrain, data = self._terrain, env.scene.robot.data
         points = data.body_pos_w
@@ -268,5 +270,5 @@ class penetrable_obstacles(TerrainCurriculum):
             self.ended,
             (terrain.terrain_levels + up.long() - down.long()).clamp(0, terrain.num_rows - 1),
         )
-        put(terrain.solid, mask, env.total_steps >= solid_after)
+        put(terrain.solid, mask, env.clock.has_passed(solid_after))
         return self.report() | {"solid": terrain.solid}

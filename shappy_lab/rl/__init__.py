@@ -1,21 +1,9 @@
-"""Learning with rsl_rl. The classes that need rsl_rl itself load on first use, so that configs import quickly."""
+"""Learning, with no run folder and no command line. What needs rsl_rl loads on first use, so configs import quickly."""
 
 from typing import Any
 
-from shappy_lab.rl.cfg import (
-    AnchorCfg,
-    AnnealingCfg,
-    CourseEvaluationCfg,
-    DistillationCfg,
-    EncoderCfg,
-    EstimatorHeadCfg,
-    ExpertsCfg,
-    RslRlModelCfg,
-    RslRlOnPolicyRunnerCfg,
-    RslRlPpoAlgorithmCfg,
-    SymmetryCfg,
-    ValueHeadsCfg,
-)
+from shappy_lab.rl.algorithms.cfg import AlgorithmCfg, DistillationCfg, RslRlPpoAlgorithmCfg
+from shappy_lab.rl.cfg import CourseEvaluationCfg, RslRlOnPolicyRunnerCfg
 from shappy_lab.rl.methods.belief import BeliefCfg
 from shappy_lab.rl.methods.depth import ConvGruCfg
 from shappy_lab.rl.methods.dreamwaq import DreamWaqCfg
@@ -25,8 +13,11 @@ from shappy_lab.rl.methods.pie import PieCfg
 from shappy_lab.rl.methods.privileged import CtsCfg, RmaCfg
 from shappy_lab.rl.methods.tcn import TcnCfg
 from shappy_lab.rl.methods.transition import SlrCfg, TarCfg
+from shappy_lab.rl.networks.cfg import EncoderCfg, ExpertsCfg, RslRlModelCfg
+from shappy_lab.rl.parts.cfg import AnchorCfg, AnnealingCfg, EstimatorHeadCfg, SymmetryCfg, ValueHeadsCfg
 
 __all__ = [
+    "AlgorithmCfg",
     "AnchorCfg",
     "AnnealingCfg",
     "BeliefCfg",

@@ -18,10 +18,14 @@ class RslRlVecEnvWrapper(VecEnv):
     """
 
     def __init__(self, env: ManagerBasedRLEnv, log_interval: int = 24) -> None:
-        self.unwrapped, self.cfg, self.device = env, to_data(env.cfg), env.device
-        self.num_envs, self.num_actions, self.max_episode_length = env.num_envs, env.num_actions, env.max_episode_length
-        self.last_log: dict[str, float] = {}
-        self._log_interval, self._steps = log_interval, 0
+        self.unwrapped = env
+        self.cfg = to_data(env.cfg)
+        self.device = env.device
+        self.num_envs = env.num_envs
+        self.num_actions = env.num_actions
+        self.max_episode_length = env.max_episode_length
+        self._log_interval = log_interval
+        self._steps = 0
 
     @property
     def episode_length_buf(self) -> Tensor:
@@ -43,6 +47,5 @@ class RslRlVecEnvWrapper(VecEnv):
         extras["time_outs"] = time_outs & (not self.unwrapped.cfg.is_finite_horizon)
         self._steps += 1
         if self._steps % self._log_interval == 0:
-            self.last_log = self.unwrapped.pop_log()
-            extras["log"] = dict(self.last_log)
+            extras["log"] = self.unwrapped.pop_log()
         return self._batch(observations), reward, (terminated | time_outs).to(torch.long), extras

@@ -1,12 +1,23 @@
 """Position-controlled motors, built from MuJoCo's own parts so that they act at every physics step."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import mujoco
 import torch
 from torch import Tensor
 
-from shappy_lab.config import MISSING, Cfg, EntryCfg, NonNegative, Positive, configclass, match_names, values_by_name
+from shappy_lab.config import (
+    MISSING,
+    Cfg,
+    EntryCfg,
+    Finite,
+    NonNegative,
+    Positive,
+    configclass,
+    match_names,
+    values_by_name,
+)
 from shappy_lab.errors import ConfigError
 
 BACKLASH_SUFFIX = "/backlash"
@@ -35,6 +46,12 @@ class ActuatorCfg(EntryCfg):
     """If set, targets stay this far inside the joint's range, in rad."""
     passive_damping: NonNegative | None = None
     """Replaces the joints' own damping, which some files make large as a stand-in for the motor's."""
+    armature: NonNegative | dict[str, NonNegative] | None = None
+    """The rotor's inertia at the joint, in kg·m²: a number or {pattern: number}. Other joints keep the file's."""
+    friction: NonNegative | dict[str, NonNegative] | None = None
+    """Dry friction in N·m, given in the same way."""
+    encoder_offset: Finite | dict[str, Finite] = 0.0
+    """What the encoder reads above the true angle, in rad. The servo and the policy both go by the encoder."""
 
 
 @configclass
@@ -71,6 +88,14 @@ def assign_actuators(actuators: Mapping[str, ActuatorCfg], joint_names: list[str
     return {name: found[name] for name in joint_names if name in found}
 
 
+def joint_setting(driven: Mapping[str, ActuatorCfg], joint: str, field: str, default: float) -> float:
+    """A joint's value of a field that may be a number, {pattern: number} or `None`."""
+    cfg = driven[joint]
+    group = [other for other in driven if driven[other] is cfg]
+    value = getattr(cfg, field)
+    return default if value is None else values_by_name(value, group, "joint", default)[group.index(joint)]
+
+
 def add_actuators(spec: mujoco.MjSpec, actuators: Mapping[str, ActuatorCfg], own_limits: Mapping[str, float]) -> None:
     """Add one servo for each driven joint, in joint order, and after them the back-EMF dampers.
 
@@ -81,8 +106,8 @@ def add_actuators(spec: mujoco.MjSpec, actuators: Mapping[str, ActuatorCfg], own
     driven = assign_actuators(actuators, [joint.name for joint in spec.joints[1:]])
     dampers = {}
     for name, cfg in driven.items():
-        group = [other for other in driven if driven[other] is cfg]
-        kp, kd = (values_by_name(gain, group, "joint", 0.0)[group.index(name)] for gain in (cfg.stiffness, cfg.damping))
+        kp = joint_setting(driven, name, "stiffness", 0.0)
+        kd = joint_setting(driven, name, "damping", 0.0)
         limit = cfg.effort_limit or own_limits.get(name)
         if limit is None:
             raise ConfigError(
@@ -95,6 +120,8 @@ def add_actuators(spec: mujoco.MjSpec, actuators: Mapping[str, ActuatorCfg], own
             dampers[name] = slope
         joint = spec.joint(name)
         joint.actfrclimited, joint.actfrcrange = True, [-limit, limit]
+        joint.armature = joint_setting(driven, name, "armature", joint.armature)
+        joint.frictionloss = joint_setting(driven, name, "friction", joint.frictionloss)
         if cfg.passive_damping is not None:
             joint.damping[0] = cfg.passive_damping
         if cfg.backlash:
@@ -103,12 +130,21 @@ def add_actuators(spec: mujoco.MjSpec, actuators: Mapping[str, ActuatorCfg], own
         _add_affine(spec, f"{name}/back_emf", name, 0.0, slope, None)
 
 
+def position_bias(stiffness: Any) -> Any:
+    """A servo's `biasprm[1]`, for a number or an array: a hair more than −stiffness.
+
+    Where it is exactly −`gainprm[0]`, MuJoCo reads a positive `biasprm[2]` as a damping ratio. Ours is positive
+    whenever the back-EMF damper alone gives more than the configured damping.
+    """
+    return -(1 + 1e-6) * stiffness - 1e-9
+
+
 def _add_affine(spec: mujoco.MjSpec, name: str, joint: str, kp: float, kd: float, limit: float | None) -> None:
     # Every field is set, because a new actuator inherits the defaults of the robot's file.
     actuator = spec.add_actuator(name=name, target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, gear=[1, 0, 0, 0, 0, 0])
     actuator.dyntype, actuator.gaintype = mujoco.mjtDyn.mjDYN_NONE, mujoco.mjtGain.mjGAIN_FIXED
     actuator.biastype = mujoco.mjtBias.mjBIAS_AFFINE
-    actuator.gainprm[0], actuator.biasprm[:3] = kp, [0.0, -kp, -kd]
+    actuator.gainprm[0], actuator.biasprm[:3] = kp, [0.0, position_bias(kp), -kd]
     actuator.ctrllimited, actuator.inheritrange = False, 0.0
     actuator.forcelimited, actuator.forcerange = limit is not None, [-(limit or 0.0), limit or 0.0]
 

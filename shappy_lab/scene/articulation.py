@@ -26,6 +26,8 @@ class ArticulationData:
         self.default_root_pos = constant(layout.default_root_pos)
         self.default_joint_pos = constant(layout.default_joint_pos).repeat(sim.num_worlds, 1)
         self.joint_pos_limits = constant(layout.joint_limits).repeat(sim.num_worlds, 1, 1)
+        self.encoder_offset = constant(layout.encoder_offsets).repeat(sim.num_worlds, 1)
+        """What each encoder reads above `joint_pos`, in rad."""
 
         self.root_pos_w, self.root_quat_w, self.heading_w = sim.zeros(3), sim.zeros(4), sim.zeros()
         self.root_lin_vel_w, self.root_lin_vel_b, self.root_ang_vel_b = sim.zeros(3), sim.zeros(3), sim.zeros(3)
@@ -110,7 +112,7 @@ class Articulation:
         self._target_limits = torch.tensor(layout.target_limits.T, dtype=torch.float32, device=sim.device)
         self._num_motors = len(layout.driven)
         sim.ctrl[:, :, : self._num_motors] = self.data.default_joint_pos[:, None, self._driven]
-        self.stiffness, self.damping, self._effort_limits = (
+        self.stiffness, self.damping, self.effort_limits = (
             torch.tensor(values, dtype=torch.float32, device=sim.device).repeat(sim.num_worlds, 1)
             for values in (layout.stiffness, layout.damping, layout.effort_limits)
         )
@@ -129,13 +131,15 @@ class Articulation:
     def set_motor_targets(self, targets: Tensor, motors: Index) -> None:
         """Set the target angles, (num_envs, decimation, motors), of each physics step of the next control step."""
         low, high = self._target_limits[0, motors], self._target_limits[1, motors]
-        self._sim.ctrl[:, :, motors] = targets.clamp(low, high)
+        self._sim.ctrl[:, :, motors] = (
+            targets.clamp(low, high) - self.data.encoder_offset[:, None, self._driven][..., motors]
+        )
 
     def limit_power(self) -> None:
         """Apply the battery's limit, if there is one, to the next control step."""
         if self.cfg.battery is None:
             return
-        speed, limit = self.data.joint_vel[:, self._driven], self._effort_limits
+        speed, limit = self.data.joint_vel[:, self._driven], self.effort_limits
         error = self._sim.ctrl[:, -1, : self._num_motors] - self.data.joint_pos[:, self._driven]
         demand = (self.stiffness * error - self.damping * speed).clamp(-limit, limit)
         share = self.cfg.battery.torque_share(demand, speed)[:, None]

@@ -49,6 +49,19 @@ class ArticulationCfg(EntryCfg):
         folders = getattr(sys.modules.get(package), "__path__", None)
         return Path(folders[0], inside) if inside and folders else Path(self.mjcf)
 
+    def files(self) -> dict[str, list[Path]]:
+        """For a run to keep: each MJCF file with all that it includes. The robots that ship with us need no copy."""
+        found = {}
+        for field in ("mjcf", "visual_mjcf"):
+            name = getattr(self, field)
+            if name is not None and not str(name).startswith("shappy_robots:"):
+                path = self.replace(mjcf=name).mjcf_path()
+                if not path.is_file():
+                    raise ConfigError(f"the robot's {field} file {path} does not exist")
+                included = map(Path, mujoco.mju_getXMLDependencies(str(path.absolute())))
+                found[field] = [path, *(file for file in included if file.is_file())]
+        return found
+
     def load_spec(self) -> mujoco.MjSpec:
         """The robot alone, driven by the configured actuators."""
         path = self.mjcf_path()

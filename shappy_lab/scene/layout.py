@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from shappy_lab.config import match_names, values_by_name
 from shappy_lab.errors import ConfigError
-from shappy_lab.scene.actuators import BACKLASH_SUFFIX, assign_actuators
+from shappy_lab.scene.actuators import BACKLASH_SUFFIX, assign_actuators, joint_setting
 from shappy_lab.scene.articulation_cfg import HOME_PREFIX, ArticulationCfg
 from shappy_lab.scene.model import compile_spec
 
@@ -42,6 +42,10 @@ class RobotLayout:
         self.stiffness = model.actuator_gainprm[: len(motors), 0].copy()
         self.damping = np.array([-model.actuator_biasprm[self._acting_on(model, j), 2].sum() for j in self.driven])
         self.effort_limits = model.jnt_actfrcrange[self.joints][self.driven, 1]
+        self.encoder_offsets = np.zeros(len(self.joints))
+        self.encoder_offsets[self.driven] = [
+            joint_setting(self.actuators, n, "encoder_offset", 0.0) for n in self.actuators
+        ]
         margins = np.array([-1e6 if motor.target_margin is None else motor.target_margin for motor in motors])
         self.target_limits = self.joint_limits[self.driven] + margins[:, None] * [1, -1]
 
@@ -50,6 +54,7 @@ class RobotLayout:
         mujoco.mj_kinematics(model, data)
         solid = np.flatnonzero((model.geom_bodyid > 0) & ((model.geom_contype | model.geom_conaffinity) != 0)).tolist()
         self.foot_geoms = _find_feet(cfg, model, data, solid)
+        self.torso_geoms = [geom for geom in solid if model.geom_bodyid[geom] == 1 and geom not in self.foot_geoms]
         bodies = list(range(1, model.nbody))
         self.body_names: list[str] = [model.body(body).name for body in bodies]
         self.foot_ids = list(range(len(bodies), len(bodies) + len(self.foot_geoms)))
@@ -72,7 +77,7 @@ class RobotLayout:
         self.mass = float(model.body_mass.sum())
         self.scale = round((float(np.ptp(hips)) if len(hips) > 2 else self.stance_length) / _A1_HIP_SPACING, 2)
         """Its hip spacing over that of a Unitree A1, whose size published terrains and thresholds suit."""
-        self._anchors, self._axes = data.xanchor[self.joints].copy(), data.xaxis[self.joints].copy()
+        self.joint_anchors, self._axes = data.xanchor[self.joints].copy(), data.xaxis[self.joints].copy()
         self._slides = model.jnt_type[self.joints] == mujoco.mjtJoint.mjJNT_SLIDE
         depth = np.zeros(model.nbody)
         for body in bodies:
@@ -83,6 +88,11 @@ class RobotLayout:
     def of(cfg: ArticulationCfg) -> "RobotLayout":
         """The layout of the robot alone. Its geom numbers differ from those in a scene."""
         return RobotLayout(cfg, compile_spec(cfg.load_spec()))
+
+    @property
+    def rated_effort(self) -> float | None:
+        """The lowest continuous rating among the motors, in N·m, if any has one."""
+        return min((motor.rated_effort for motor in self.actuators.values() if motor.rated_effort), default=None)
 
     @property
     def foot_names(self) -> list[str]:
@@ -103,7 +113,7 @@ class RobotLayout:
 
     def mirrored_joints(self) -> tuple[list[int], list[float]]:
         """Each joint's twin, and the sign that relates their angles, found from the joints' axes."""
-        twins = find_twins(self._anchors, 0.1 * np.abs(self._axes), self.joint_names)
+        twins = find_twins(self.joint_anchors, 0.1 * np.abs(self._axes), self.joint_names)
         reflected = self._axes * np.where(self._slides[:, None], [1, -1, 1], [-1, 1, -1])
         return twins, np.sign((reflected * self._axes[twins]).sum(axis=1)).tolist()
 

@@ -107,6 +107,10 @@ class Terrain:
         return self._finish[self.tile_ids]
 
     @property
+    def lane_width(self) -> Tensor:
+        return 2 * self._half_lane[self.tile_ids]
+
+    @property
     def has_lane(self) -> Tensor:
         return self._half_lane[self.tile_ids] < math.inf
 

@@ -54,7 +54,8 @@ class DepthRenderer:
         )
         self._lens = [wp.to_torch(field)[:, 0] for field in (m.cam_pos, m.cam_quat, m.cam_fovy)]
         self._depth = wp.to_torch(self._context.depth_data).view(worlds, cfg.height, cfg.width)
-        self._draw = Replay(self._launch, record_warp_graph if scene.sim.cfg.graphs else None)
+        record = record_warp_graph if scene.sim.cfg.graphs else None
+        self._draw = Replay(self._launch, "the camera", record, lambda: {"depth image": self._depth}, scene.device)
 
     def _launch(self) -> None:
         for stage in (mjw.kinematics, mjw.com_pos, mjw.camlight):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import mujoco
 from pydantic import Field
 
-from shappy_lab.config import Cfg, Count, Positive, configclass
+from shappy_lab.config import Cfg, Count, Finite, Positive, configclass
 
 
 @configclass
@@ -14,7 +14,7 @@ class SimulationCfg(Cfg):
 
     dt: Annotated[float, Field(ge=1e-5, le=0.05)] = 0.004
     """Physics time step in s."""
-    gravity: tuple[float, float, float] = (0.0, 0.0, -9.81)
+    gravity: tuple[Finite, Finite, Finite] = (0.0, 0.0, -9.81)
     device: str = "auto"
     """`cpu`, `cuda`, `cuda:N`, or `auto` for a GPU if there is one."""
     backend: Literal["auto", "warp", "mujoco"] = "auto"

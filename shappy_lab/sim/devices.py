@@ -16,12 +16,14 @@ from shappy_lab.sim.simulator import Simulator
 
 logger = logging.getLogger(__name__)
 
-_OLDEST_CUDA = 12
-"""What Warp's wheels are built for."""
-_DRIVER_SERIES = {12: 525, 13: 580}
+Version = tuple[int, int]
+_CONDITIONAL_GRAPHS = (12, 4)
+"""MuJoCo Warp's solver loop needs them."""
+_DRIVER_SERIES = {(12, 4): 550, (13, 0): 580}
+_OLDEST_GPU_OF_CUDA_13 = (7, 5)
 
 
-def driver_cuda_version() -> tuple[int, int] | None:
+def driver_cuda_version() -> Version | None:
     """The newest CUDA that the installed NVIDIA driver supports, if there is a driver."""
     try:
         library, version = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"), ctypes.c_int()
@@ -31,23 +33,35 @@ def driver_cuda_version() -> tuple[int, int] | None:
     return (version.value // 1000, version.value % 1000 // 10) if version.value else None
 
 
-def require_driver(cuda: int) -> None:
-    """Raise if there is an NVIDIA driver, and it is too old for this major version of CUDA."""
-    found = driver_cuda_version()
-    if found is not None and found[0] < cuda:
-        series = f" (driver {_DRIVER_SERIES[cuda]} or newer)" if cuda in _DRIVER_SERIES else ""
-        raise ConfigError(
-            f"the NVIDIA driver supports CUDA {found[0]}.{found[1]}, and the installed packages need CUDA {cuda}.0"
-            f"{series}. Update the driver, or pass --device cpu"
-        )
+def _toolkit_majors() -> list[int]:
+    """Of the CUDA versions that torch and Warp were built for."""
+    from shappy_lab.sim.warp_backend import toolkit_version
+
+    return [int(str(torch.version.cuda).partition(".")[0]), toolkit_version()[0]]
 
 
 @functools.cache
 def _gpu_is_usable() -> bool:
-    require_driver(max(_OLDEST_CUDA, int((torch.version.cuda or "0").partition(".")[0])))
-    if torch.version.cuda is None and driver_cuda_version() is not None:
+    """Raise if there is an NVIDIA driver that is too old. Within a major version, CUDA runs on older drivers."""
+    found = driver_cuda_version()
+    if found is not None and torch.version.cuda is None:
         logger.warning("this computer has an NVIDIA driver, but its torch is built for CPUs only")
+    elif found is not None and found < (needed := max(_CONDITIONAL_GRAPHS, (max(_toolkit_majors()), 0))):
+        series = f" (driver {_DRIVER_SERIES[needed]} or newer)" if needed in _DRIVER_SERIES else ""
+        raise ConfigError(
+            f"the NVIDIA driver supports CUDA {found[0]}.{found[1]}, and the installed packages need CUDA "
+            f"{needed[0]}.{needed[1]}{series}. Update the driver, or pass --device cpu"
+        )
     return torch.cuda.is_available()
+
+
+def _require_new_enough(index: int) -> None:
+    major, minor = torch.cuda.get_device_capability(index)
+    if (major, minor) < _OLDEST_GPU_OF_CUDA_13 and max(_toolkit_majors()) >= 13:
+        raise ConfigError(
+            f"{torch.cuda.get_device_name(index)} has compute capability {major}.{minor}, and packages built for "
+            "CUDA 13 need 7.5 (Turing) or newer. Pass --device cpu"
+        )
 
 
 def choose_device(device: str, backend: str = "auto") -> str:
@@ -64,6 +78,7 @@ def choose_device(device: str, backend: str = "auto") -> str:
     index = int(match[1] or 0)
     if not _gpu_is_usable() or index >= torch.cuda.device_count():
         raise ConfigError(f"device '{device}' was asked for, but torch sees {torch.cuda.device_count()} CUDA devices")
+    _require_new_enough(index)
     return f"cuda:{index}"
 
 

@@ -41,10 +41,9 @@ class MujocoSimulator(Simulator):
         if model.ngeom <= _FEW_GEOMS:  # the contacts are the same, and walking the tree costs more than it saves
             model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)
         self._batch = batch = Batch(model, num_worlds, cfg.num_threads or torch.get_num_threads())
-        self.qpos, self.qvel, self.xfrc_applied, warm_start = (
+        self.qpos, self.qvel, self.xfrc_applied, self.warm_start = (
             torch.from_numpy(batch.bind(name)) for name in ("qpos", "qvel", "xfrc_applied", "qacc_warmstart")
         )
-        self._cleared_on_reset = [warm_start]
         # The engine has no call for kinematics alone. On a copy without contacts, its position stage is nearly that.
         skeleton, disable = copy.copy(model), mujoco.mjtDisableBit
         skeleton.opt.disableflags |= (

@@ -4,34 +4,42 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
 from shappy_lab.sim.devices import choose_device
 
-T = TypeVar("T")
-
 _LONGEST_WAIT = timedelta(hours=1)
 """The other ranks wait while the first one runs a course."""
 
 
 @contextlib.contextmanager
-def joined(device: str, backend: str) -> Iterator[str | None]:
-    """Under `torchrun`, join the process group and yield this rank's device. Otherwise yield `None`."""
+def group(backend: str, **rendezvous: Any) -> Iterator[None]:
+    distributed.init_process_group(backend, timeout=_LONGEST_WAIT, **rendezvous)
+    try:
+        yield
+    finally:
+        distributed.destroy_process_group()
+
+
+@contextlib.contextmanager
+def joined(device: str) -> Iterator[str | None]:
+    """Under `torchrun`, join the process group and yield this rank's own device. Otherwise yield `None`."""
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield None
         return
-    on_gpu = choose_device(device, backend) != "cpu"
-    device = choose_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}") if on_gpu else "cpu"
-    if on_gpu:
+    if device != "cpu":
+        device = choose_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}")
         torch.cuda.set_device(device)
-    distributed.init_process_group("nccl" if on_gpu else "gloo", timeout=_LONGEST_WAIT)
-    try:
+    with group("gloo" if device == "cpu" else "nccl"):
         yield device
-    finally:
-        distributed.destroy_process_group()
+
+
+def launched_rank() -> int:
+    """The rank that `torchrun` has given this process, also before it has joined."""
+    return int(os.environ.get("RANK", "0")) if "WORLD_SIZE" in os.environ else 0
 
 
 def count() -> int:
@@ -57,9 +65,11 @@ def follow_first(tensors: Sequence[Tensor]) -> None:
         distributed.broadcast(tensor, 0)
 
 
-def gather(value: T) -> list[T]:
-    """Every rank's `value`, in rank order."""
-    values = [value] * count()
-    if count() > 1:
-        distributed.all_gather_object(values, value)
-    return values
+def agree(seconds: float, stopping: bool) -> tuple[float, bool]:
+    """The latest of the ranks' clocks, and whether any of them is to stop."""
+    if count() == 1:
+        return seconds, stopping
+    device = "cuda" if distributed.get_backend() == "nccl" else "cpu"
+    values = torch.tensor([seconds, stopping], dtype=torch.float64, device=device)
+    distributed.all_reduce(values, distributed.ReduceOp.MAX)
+    return float(values[0]), bool(values[1])

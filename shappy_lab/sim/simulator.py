@@ -2,12 +2,14 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import mujoco
 import torch
 from torch import Tensor
 
 from shappy_lab.sim.cfg import SimulationCfg
+from shappy_lab.sim.graphs import Replay
 from shappy_lab.sim.memory import require_memory
 from shappy_lab.tensors import put
 
@@ -36,7 +38,9 @@ class Simulator(ABC):
     subtree_com: Tensor
     overflow_settings: tuple[str, ...]
     """For each column of `overflows()`, the setting to raise."""
-    _cleared_on_reset: list[Tensor]
+    warm_start: Tensor
+    replays: Sequence[Replay] = ()
+    """The engine's own recordings."""
 
     def __init__(
         self, model: mujoco.MjModel, cfg: SimulationCfg, num_worlds: int, substeps: int, device: torch.device
@@ -68,13 +72,18 @@ class Simulator(ABC):
             self._fields[name] = self._expand(name)
         return self._fields[name]
 
+    @property
+    def per_world_fields(self) -> dict[str, Tensor]:
+        """Those that `field` has made."""
+        return dict(self._fields)
+
     def nominal(self, name: str) -> Tensor:
         """An `MjModel` array as compiled, which randomisation always starts from."""
         return torch.tensor(getattr(self.model, name), dtype=torch.float32, device=self.device)
 
     def reset(self, mask: Tensor) -> None:
         """Clear velocities, applied forces and the solver's memory in the chosen worlds."""
-        for tensor in (self.qvel, self.xfrc_applied, *self._cleared_on_reset):
+        for tensor in (self.qvel, self.xfrc_applied, self.warm_start):
             put(tensor, mask, 0.0)
 
     def _out_of_bounds(self) -> Tensor:

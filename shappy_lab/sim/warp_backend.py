@@ -1,5 +1,6 @@
 """MuJoCo Warp: the back end for GPUs. It also runs on one CPU core."""
 
+import functools
 from collections.abc import Callable
 
 import mujoco
@@ -9,8 +10,7 @@ import warp as wp
 from torch import Tensor
 
 from shappy_lab.sim.cfg import SimulationCfg
-from shappy_lab.sim.devices import require_driver
-from shappy_lab.sim.graphs import Action, Replay, shared_stream
+from shappy_lab.sim.graphs import Action, Replay
 from shappy_lab.sim.simulator import Simulator
 from shappy_lab.tensors import put, put_columns
 
@@ -22,6 +22,8 @@ _OVERFLOWS = {
     "env.sim.nconmax": int(_Bit.BROADPHASE | _Bit.NARROWPHASE | _Bit.CCD),
     "env.sim.njmax": int(_Bit.NEFC | _Bit.NJMAX_NNZ),
 }
+_PHYSICS_TOLERANCE = 0.5
+"""On a GPU contacts come in no fixed order, so two equal steps can differ much in a few worlds."""
 _BAD_ACCELERATION = int(_Bit.BADQACC)
 
 
@@ -29,6 +31,23 @@ def start_warp() -> None:
     """Initialise Warp without its banner."""
     wp.config.log_level = wp.LOG_WARNING
     wp.init()
+
+
+def toolkit_version() -> tuple[int, int]:
+    """The CUDA version that Warp was built for."""
+    start_warp()
+    return wp.get_cuda_toolkit_version() or (0, 0)
+
+
+@functools.cache
+def shared_stream(device: torch.device) -> torch.cuda.Stream:
+    """The one stream that torch and Warp share on a GPU, so that neither waits for the other.
+
+    It is Warp's own. A wrapper of a torch stream unregisters that stream when it is collected, and torch's streams do
+    not wait for the null stream, on which Warp frees its temporaries.
+    """
+    torch.cuda.synchronize(device)
+    return wp.stream_to_torch(wp.get_device(str(device)).stream)
 
 
 def record_warp_graph(action: Action) -> Action:
@@ -45,10 +64,8 @@ class WarpSimulator(Simulator):
     ) -> None:
         start_warp()
         if device.type == "cuda":
-            require_driver((wp.get_cuda_toolkit_version() or (0, 0))[0])
             torch.cuda.set_device(device)
             torch.cuda.set_stream(shared_stream(device))
-            wp.set_stream(wp.stream_from_torch(shared_stream(device)), device=str(device))
         super().__init__(model, cfg, num_worlds, substeps, device)
         with wp.ScopedDevice(str(device)):
             self._m = mjw.put_model(model, batch_sizes=dict.fromkeys((*_DERIVED, *_BOX_FIELDS), num_worlds))
@@ -56,7 +73,7 @@ class WarpSimulator(Simulator):
         self._m.opt.warn_overflow = 0
         self.qpos, self.qvel, self.xfrc_applied = map(wp.to_torch, (d.qpos, d.qvel, d.xfrc_applied))
         self.xpos, self.xquat, self.cvel, self.subtree_com = map(wp.to_torch, (d.xpos, d.xquat, d.cvel, d.subtree_com))
-        self._cleared_on_reset = [wp.to_torch(d.qacc_warmstart)]
+        self.warm_start = wp.to_torch(d.qacc_warmstart)
         self._flags = wp.to_torch(d.overflow)
         self._overflow_bits = torch.tensor(list(_OVERFLOWS.values()), dtype=self._flags.dtype, device=device)
         # Warp computes the poses of static geoms once, so they are moved in the data and not in the model.
@@ -73,7 +90,15 @@ class WarpSimulator(Simulator):
             if tensor.numel()
         ]
         record = record_warp_graph if cfg.graphs else None
-        self._step, self._refresh = Replay(self._advance, record), Replay(self._kinematics, record)
+        self._step = Replay(self._advance, "the physics", record, self._dynamic_state, device, _PHYSICS_TOLERANCE)
+        self._refresh = Replay(self._kinematics, "the kinematics", record, self._link_state, device)
+        self.replays = [self._step, self._refresh]
+
+    def _dynamic_state(self) -> dict[str, Tensor]:
+        return {"qpos": self.qpos, "qvel": self.qvel, "warm start": self.warm_start, "joint speed": self.substep_qvel}
+
+    def _link_state(self) -> dict[str, Tensor]:
+        return {"link position": self.xpos, "link orientation": self.xquat, "link velocity": self.cvel}
 
     def _per_substep(self, tensor: Tensor) -> list[wp.array]:
         return [wp.from_torch(view) for view in tensor.unbind(1)]

@@ -1,26 +1,21 @@
 """Running a policy in its task, and filming it."""
 
 import contextlib
-import copy
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import Tensor
 from tqdm import trange
 
 from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.files import atomic_path
-from shappy_lab.rl.models import Policy
-from shappy_lab.rl.runner import Runner
-from shappy_lab.rl.runs import Run, Setup
+from shappy_lab.rl.networks.models import Policy
 from shappy_lab.tensors import uniform
 
 Agent = Policy | float
 """A policy, or the size of uniformly random actions."""
 _STEPS_PER_FRAME = 2
-_TRAINING_CLIP_SECONDS = 4.0
 
 
 def advance(env: ManagerBasedRLEnv, agent: Agent) -> Tensor:
@@ -50,21 +45,3 @@ def play(env: ManagerBasedRLEnv, agent: Agent, seconds: float, video: Path | Non
             endings.update({name: int(ended.get_term(name).sum()) for name in ended.terms})
     env.pop_log()
     return endings
-
-
-class VideoMonitor:
-    """Films the policy at each checkpoint, on the terrain that training has reached, in an environment of its own."""
-
-    def __init__(self, setup: Setup) -> None:
-        self._cfg, self._interval = setup.env.copy(), setup.agent.save_interval
-        self._cfg.scene.num_envs, self._cfg.sim.compile = 16, False
-
-    def __call__(self, runner: Runner, run: Run, last: bool) -> dict[str, float]:
-        iteration = runner.iterations_done - 1
-        if last or (iteration and iteration % self._interval == 0):
-            with torch.random.fork_rng():
-                env = ManagerBasedRLEnv(self._cfg)
-                env.load_state_dict(runner.task_env.state_dict())
-                path = run.folder / "videos" / f"iteration_{iteration}.mp4"
-                play(env, Policy(copy.deepcopy(runner.alg.actor)), _TRAINING_CLIP_SECONDS, path)
-        return {}

@@ -12,15 +12,13 @@ import torch
 import viser
 
 from shappy_lab import mdp
-from shappy_lab.config import entries
 from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
-from shappy_lab.managers import EventTermCfg, TerminationTermCfg
+from shappy_lab.envs.side import field_of_tiles, no_terms, side_cfg
 from shappy_lab.mdp.commands import lane_yaw_rate
-from shappy_lab.rl.models import Policy
+from shappy_lab.rl.networks.models import Policy
 from shappy_lab.rotations import rotate_xy
 from shappy_lab.scene import Tile
 from shappy_lab.scene.layout import RobotLayout
-from shappy_lab.scene.tiles import GivenTileCfg
 from shappy_lab.viz.appearance import depth_picture
 from shappy_lab.viz.playback import Agent, advance
 from shappy_lab.viz.stage import Stage
@@ -116,10 +114,10 @@ class Viewer:
             tile = self._stairs.tile(rise, tread)
         else:
             tile = field.build_tile(field.kinds()[kind], min(level, field.num_rows - 1), np.random.default_rng())
-        cfg.scene.terrain = field.replace(
-            sub_terrains={"shown": GivenTileCfg(tiles=[tile])}, num_rows=1, num_cols=1, scale=1.0
-        )
-        self.env = ManagerBasedRLEnv(cfg)
+        cfg.scene.terrain = field_of_tiles(field, [tile])
+        if hasattr(self, "env"):
+            self.env.close()
+        self.env: ManagerBasedRLEnv = ManagerBasedRLEnv(cfg)
         self._reset()
 
     def _reset(self) -> None:
@@ -145,7 +143,7 @@ class Viewer:
             self._requests.get()()
         env = self.env
         if not self.paused.value:
-            env.command_manager.course_velocity = self._command()
+            env.command_manager.drive(self._command())
             reward, ended = float(advance(env, self._agent)) / env.step_dt, env.termination_manager
             self._steps += 1
             self._history.append(
@@ -176,14 +174,13 @@ class Viewer:
 
 def _for_driving(cfg: ManagerBasedRLEnvCfg) -> ManagerBasedRLEnvCfg:
     """One robot that starts facing along x, with no curriculum and no pushes but the user's."""
-    events = entries(cfg.events, EventTermCfg, "env.events")
-    terminations = entries(cfg.terminations, TerminationTermCfg, "env.terminations")
-    cfg = cfg.replace(
-        curriculum=None,
-        events={name: term for name, term in events.items() if term.mode != "interval"},
-        terminations={name: term for name, term in terminations.items() if term.func not in _IN_THE_WAY},
-    )
+    cfg = side_cfg(
+        cfg,
+        num_envs=1,
+        curriculum=no_terms,
+        events=lambda term: term.mode != "interval",
+        terminations=lambda term: term.func not in _IN_THE_WAY,
+    ).replace(sim=cfg.sim)
     for term in cfg.events.values():
         term.params.get("pose_range", {}).pop("yaw", None)
-    cfg.scene.num_envs = 1
     return cfg

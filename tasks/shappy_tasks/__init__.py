@@ -3,6 +3,7 @@
 from shappy_tasks.pie import A1ParkourCfg, PiePpoCfg
 from shappy_tasks.quadruped import A1RoughCfg, QuadrupedPpoCfg, RoughQuadrupedCfg
 from shappy_tasks.shappy.agents import FlatPpoCfg, PrivilegedPpoCfg, StairsPpoCfg
+from shappy_tasks.shappy.house import HouseStairsCfg
 from shappy_tasks.shappy.parkour import BlindParkourCfg, DepthParkourCfg, PieParkourCfg, PrivilegedParkourCfg
 from shappy_tasks.shappy.students import DepthStairsCfg, ScanStairsCfg, StudentCfg, StudentStairsCfg
 from shappy_tasks.shappy.tasks import BlindStairsCfg, FlatCfg, PrivilegedStairsCfg
@@ -19,6 +20,7 @@ __all__ = [
     "FlatCfg",
     "FlatPpoCfg",
     "GoalStairsCfg",
+    "HouseStairsCfg",
     "PieParkourCfg",
     "PiePpoCfg",
     "PrivilegedParkourCfg",

@@ -16,7 +16,7 @@ from shappy_lab.sensors import ContactSensorCfg, DepthCameraCfg, GridPatternCfg,
 from shappy_lab.sim import SimulationCfg
 from shappy_robots import A1_CFG
 from shappy_tasks.quadruped import proprioception
-from shappy_tasks.shappy.agents import StairsPpoCfg
+from shappy_tasks.shappy.agents import LongRolloutPpoCfg
 from shappy_terrains import FlatTerrainCfg, ParkourTrackCfg, StairFlightCfg
 
 PIE_IMAGE: dict[str, Any] = {
@@ -40,12 +40,14 @@ _TRACK = ParkourTrackCfg(
 
 
 @configclass
-class PiePpoCfg(StairsPpoCfg):
+class PiePpoCfg(LongRolloutPpoCfg):
     experiment_name = "a1_parkour_pie"
     max_iterations = per_device(cpu=3000, cuda=10_000)
     obs_groups = {"actor": ["policy", "depth"], "critic": ["critic", "estimates"]}
     init_noise_std = 0.25
-    evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg("field", 1000, levels=[0, 2], trials=16)
+    evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg(
+        course="field", interval=1000, levels=[0, 2], trials=16
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,7 +76,16 @@ class PieSceneCfg(InteractiveSceneCfg):
             "gaps": _TRACK.replace(obstacles=["gap"]),
             "step": _TRACK.replace(obstacles=["step"]),
             "hurdles": _TRACK.replace(obstacles=["hurdle"]),
-            "stairs": StairFlightCfg(1.0, (0.025, 0.25), (0.3, 0.3), (5, 5), (1.0, 1.5), (1.0, 1.5), 2.0, 0.2),
+            "stairs": StairFlightCfg(
+                proportion=1.0,
+                step_height_range=(0.025, 0.25),
+                step_width_range=(0.3, 0.3),
+                num_steps_range=(5, 5),
+                approach_range=(1.0, 1.5),
+                landing_range=(1.0, 1.5),
+                lane_width=2.0,
+                run_out=0.2,
+            ),
             "flat": FlatTerrainCfg(proportion=0.5),
         },
         num_rows=10,
@@ -82,7 +93,7 @@ class PieSceneCfg(InteractiveSceneCfg):
         max_init_terrain_level=0,
     )
     contact_forces = ContactSensorCfg()
-    height_scanner = RayCasterCfg(GridPatternCfg(resolution=0.1, size=(1.6, 1.0)), offset=(0.4, 0.0))
+    height_scanner = RayCasterCfg(pattern_cfg=GridPatternCfg(resolution=0.1, size=(1.6, 1.0)), offset=(0.4, 0.0))
     camera = DepthCameraCfg(
         pos=(0.28, 0.0, 0.04),
         pitch=0.55,
@@ -99,20 +110,20 @@ class PieSceneCfg(InteractiveSceneCfg):
 class PieRewardsCfg:
     """Table I."""
 
-    track_lin_vel_xy_exp = Reward(mdp.track_lin_vel_xy_exp, {**_COMMAND, "std": 0.5}, 1.5)
-    track_ang_vel_z_exp = Reward(mdp.track_ang_vel_z_exp, {**_COMMAND, "std": 0.5}, 0.5)
-    lin_vel_z_l2 = Reward(mdp.lin_vel_z_l2, {}, -1.0)
-    ang_vel_xy_l2 = Reward(mdp.ang_vel_xy_l2, {}, -0.05)
-    flat_orientation_l2 = Reward(mdp.flat_orientation_l2, {}, -1.0)
-    dof_acc_l2 = Reward(mdp.joint_acc_l2, {}, -2.5e-7)
-    joint_power = Reward(mdp.joint_power, {}, -2e-5)
+    track_lin_vel_xy_exp = Reward(func=mdp.track_lin_vel_xy_exp, params={**_COMMAND, "std": 0.5}, weight=1.5)
+    track_ang_vel_z_exp = Reward(func=mdp.track_ang_vel_z_exp, params={**_COMMAND, "std": 0.5}, weight=0.5)
+    lin_vel_z_l2 = Reward(func=mdp.lin_vel_z_l2, weight=-1.0)
+    ang_vel_xy_l2 = Reward(func=mdp.ang_vel_xy_l2, weight=-0.05)
+    flat_orientation_l2 = Reward(func=mdp.flat_orientation_l2, weight=-1.0)
+    dof_acc_l2 = Reward(func=mdp.joint_acc_l2, weight=-2.5e-7)
+    joint_power = Reward(func=mdp.joint_power, weight=-2e-5)
     collision = Reward(
-        mdp.undesired_contacts,
-        {"sensor_cfg": SceneEntityCfg("contact_forces", body_names="trunk|.*_(thigh|calf)"), "threshold": 0.1},
-        -10.0,
+        func=mdp.undesired_contacts,
+        params={"sensor_cfg": SceneEntityCfg("contact_forces", body_names="trunk|.*_(thigh|calf)"), "threshold": 0.1},
+        weight=-10.0,
     )
-    action_rate_l2 = Reward(mdp.action_rate_l2, {}, -0.01)
-    smoothness = Reward(mdp.action_smoothness_l2, {}, -0.01)
+    action_rate_l2 = Reward(func=mdp.action_rate_l2, weight=-0.01)
+    smoothness = Reward(func=mdp.action_smoothness_l2, weight=-0.01)
 
 
 @configclass
@@ -120,39 +131,49 @@ class PieEventsCfg:
     """Table II. The delay is the action's, and the camera's ranges are its own."""
 
     payload = Event(
-        mdp.randomize_rigid_body_mass,
-        {"asset_cfg": _TRUNK, "mass_distribution_params": (-1.0, 2.0), "operation": "add"},
-        "startup",
+        func=mdp.randomize_rigid_body_mass,
+        params={"asset_cfg": _TRUNK, "mass_distribution_params": (-1.0, 2.0), "operation": "add"},
+        mode="startup",
     )
     centre_of_mass = Event(
-        mdp.randomize_rigid_body_com, {"asset_cfg": _TRUNK, "com_range": dict.fromkeys("xyz", (-0.05, 0.05))}, "startup"
+        func=mdp.randomize_rigid_body_com,
+        params={"asset_cfg": _TRUNK, "com_range": dict.fromkeys("xyz", (-0.05, 0.05))},
+        mode="startup",
     )
     gains = Event(
-        mdp.randomize_actuator_gains,
-        dict.fromkeys(("stiffness_distribution_params", "damping_distribution_params", "strength_range"), (0.9, 1.1)),
-        "reset",
+        func=mdp.randomize_actuator_gains,
+        params=dict.fromkeys(
+            ("stiffness_distribution_params", "damping_distribution_params", "strength_range"), (0.9, 1.1)
+        ),
+        mode="reset",
     )
-    friction = Event(mdp.randomize_rigid_body_material, {"static_friction_range": (0.2, 1.2)}, "reset")
+    friction = Event(func=mdp.randomize_rigid_body_material, params={"static_friction_range": (0.2, 1.2)}, mode="reset")
     reset_base = Event(
-        mdp.reset_root_state_uniform,
-        {
+        func=mdp.reset_root_state_uniform,
+        params={
             "pose_range": {"x": (-0.3, 0.3), "y": (-0.2, 0.2), "z": (0.08, 0.1), "yaw": (-0.2, 0.2)},
             "velocity_range": {},
         },
-        "reset",
+        mode="reset",
     )
-    reset_joints = Event(mdp.reset_joints_by_scale, {"position_range": (0.5, 1.5), "velocity_range": (0, 0)}, "reset")
+    reset_joints = Event(
+        func=mdp.reset_joints_by_scale, params={"position_range": (0.5, 1.5), "velocity_range": (0, 0)}, mode="reset"
+    )
 
 
 def _observations() -> dict[str, ObservationGroupCfg | ImageGroupCfg]:
     frame = proprioception()
     frame["joint_pos"].func = mdp.joint_pos
-    heights = Obs(mdp.height_scan, {"sensor_cfg": SceneEntityCfg("height_scanner"), "offset": 0.3}, clip=(-1.0, 1.0))
+    heights = Obs(
+        func=mdp.height_scan, params={"sensor_cfg": SceneEntityCfg("height_scanner"), "offset": 0.3}, clip=(-1.0, 1.0)
+    )
     return {
-        "policy": ObservationGroupCfg(True, history_length=10, history_layout="by_frame").with_terms(**frame),
+        "policy": ObservationGroupCfg(enable_corruption=True, history_length=10, history_layout="by_frame").with_terms(
+            **frame
+        ),
         "depth": ImageGroupCfg(),
-        "critic": ObservationGroupCfg().with_terms(**frame, base_lin_vel=Obs(mdp.base_lin_vel), heights=heights),
-        "estimates": ObservationGroupCfg().with_terms(foot_clearance=Obs(mdp.foot_clearance, clip=(0.0, 0.5))),
+        "critic": ObservationGroupCfg().with_terms(**frame, base_lin_vel=Obs(func=mdp.base_lin_vel), heights=heights),
+        "estimates": ObservationGroupCfg().with_terms(foot_clearance=Obs(func=mdp.foot_clearance, clip=(0.0, 0.5))),
     }
 
 
@@ -176,7 +197,9 @@ class A1ParkourCfg(ManagerBasedRLEnvCfg):
     commands = {
         "base_velocity": mdp.LaneVelocityCommandCfg(
             resampling_time_range=(10.0, 10.0),
-            ranges=mdp.LaneVelocityCommandCfg.Ranges((0.0, 1.5), (0.0, 0.0), (-1.2, 1.2), lane_speed=(0.5, 1.5)),
+            ranges=mdp.LaneVelocityCommandCfg.Ranges(
+                lin_vel_x=(0.0, 1.5), lin_vel_y=(0.0, 0.0), ang_vel_z=(-1.2, 1.2), lane_speed=(0.5, 1.5)
+            ),
             lookahead=1.2,
             max_lane_yaw_rate=1.2,
         )
@@ -184,11 +207,11 @@ class A1ParkourCfg(ManagerBasedRLEnvCfg):
     rewards: PieRewardsCfg = PieRewardsCfg()
     events: PieEventsCfg = PieEventsCfg()
     terminations = {
-        "time_out": Done(mdp.time_out, time_out=True),
-        "crossed": Done(mdp.tile_crossed, time_out=True),
-        "fell": Done(mdp.bad_orientation, {"limit_angle": 1.4}),
-        "hole": Done(mdp.fell_into_hole, {"depth": 0.3}),
-        "left_lane": Done(mdp.left_lane),
-        "stuck": Done(mdp.stuck_in_lane, {"distance": 0.1, "patience": 3.0}),
+        "time_out": Done(func=mdp.time_out, time_out=True),
+        "crossed": Done(func=mdp.tile_crossed, time_out=True),
+        "fell": Done(func=mdp.bad_orientation, params={"limit_angle": 1.4}),
+        "hole": Done(func=mdp.fell_into_hole, params={"depth": 0.3}),
+        "left_lane": Done(func=mdp.left_lane),
+        "stuck": Done(func=mdp.stuck_in_lane, params={"distance": 0.1, "patience": 3.0}),
     }
-    curriculum = {"terrain_levels": CurriculumTermCfg(mdp.terrain_levels_by_pass_rate)}
+    curriculum = {"terrain_levels": CurriculumTermCfg(func=mdp.terrain_levels_by_pass_rate)}

@@ -28,7 +28,7 @@ from shappy_lab.scene.layout import RobotLayout
 from shappy_lab.sensors import ContactSensorCfg, GridPatternCfg, RayCasterCfg, RingPatternCfg
 from shappy_lab.sim import SimulationCfg
 from shappy_robots import A1_CFG
-from shappy_tasks.shappy.agents import StairsPpoCfg
+from shappy_tasks.shappy.agents import LongRolloutPpoCfg
 from shappy_terrains import legged_gym_grid
 
 _A1_MASS = 12.453
@@ -39,7 +39,9 @@ class _Fit:
     """A robot's size, and selectors for its parts."""
 
     def __init__(self, layout: RobotLayout) -> None:
-        self.size, self.pace, self.weight = layout.scale, math.sqrt(layout.scale), layout.mass / _A1_MASS
+        self.size = layout.scale
+        self.pace = math.sqrt(layout.scale)
+        self.weight = layout.mass / _A1_MASS
         self.height = layout.default_root_pos[2]
         self.foot_names = "|".join(map(re.escape, layout.foot_names))
         self.torso = SceneEntityCfg("robot", body_names=re.escape(layout.body_names[0]))
@@ -50,12 +52,12 @@ class _Fit:
 def proprioception() -> dict[str, Obs]:
     """legged_gym's 45 values, with its noise."""
     return {
-        "base_ang_vel": Obs(mdp.base_ang_vel, noise=UniformNoiseCfg(-0.2, 0.2)),
-        "projected_gravity": Obs(mdp.projected_gravity, noise=UniformNoiseCfg(-0.05, 0.05)),
-        "velocity_commands": Obs(mdp.generated_commands, _COMMAND),
-        "joint_pos": Obs(mdp.joint_pos_rel, noise=UniformNoiseCfg(-0.01, 0.01)),
-        "joint_vel": Obs(mdp.joint_vel_rel, noise=UniformNoiseCfg(-1.5, 1.5)),
-        "actions": Obs(mdp.last_action),
+        "base_ang_vel": Obs(func=mdp.base_ang_vel, noise=UniformNoiseCfg(n_min=-0.2, n_max=0.2)),
+        "projected_gravity": Obs(func=mdp.projected_gravity, noise=UniformNoiseCfg(n_min=-0.05, n_max=0.05)),
+        "velocity_commands": Obs(func=mdp.generated_commands, params=_COMMAND),
+        "joint_pos": Obs(func=mdp.joint_pos_rel, noise=UniformNoiseCfg(n_min=-0.01, n_max=0.01)),
+        "joint_vel": Obs(func=mdp.joint_vel_rel, noise=UniformNoiseCfg(n_min=-1.5, n_max=1.5)),
+        "actions": Obs(func=mdp.last_action),
     }
 
 
@@ -63,16 +65,16 @@ def _observations(fit: _Fit) -> dict[str, ObservationGroupCfg]:
     sensed = proprioception()
     scan = {"sensor_cfg": SceneEntityCfg("height_scanner"), "offset": fit.height}
     hidden = {
-        "heights": Obs(mdp.height_scan, scan, clip=(-fit.size, fit.size)),
-        "physics": Obs(mdp.physical_parameters),
+        "heights": Obs(func=mdp.height_scan, params=scan, clip=(-fit.size, fit.size)),
+        "physics": Obs(func=mdp.physical_parameters),
     }
     rings = {"sensor_cfg": SceneEntityCfg("foot_scanner"), "offset": 0.0}
     estimates = {
-        "base_lin_vel": Obs(mdp.base_lin_vel),
-        "foot_heights": Obs(mdp.height_scan, rings, clip=(-fit.size, fit.size)),
-        "foot_contacts": Obs(mdp.contact_state, {"sensor_cfg": fit.feet}),
+        "base_lin_vel": Obs(func=mdp.base_lin_vel),
+        "foot_heights": Obs(func=mdp.height_scan, params=rings, clip=(-fit.size, fit.size)),
+        "foot_contacts": Obs(func=mdp.contact_state, params={"sensor_cfg": fit.feet}),
     }
-    history = ObservationGroupCfg(True, history_length=per_device(cpu=4, cuda=10), history_layout="by_frame")
+    history = ObservationGroupCfg(enable_corruption=True, history_length=4, history_layout="by_frame")
     return {
         "policy": history.with_terms(**sensed),
         "critic": ObservationGroupCfg().with_terms(**sensed, **hidden),
@@ -84,36 +86,54 @@ def _rewards(fit: _Fit) -> dict[str, Reward]:
     """legged_gym's terms with its A1 weights, but for `progress`, `base_height_l2` and a shorter air time."""
     air_time = {**_COMMAND, "sensor_cfg": fit.feet, "threshold": 0.25 * fit.pace, "max_time": 0.5 * fit.pace}
     return {
-        "track_lin_vel_xy_exp": Reward(mdp.track_lin_vel_xy_exp, {**_COMMAND, "std": 0.5 * fit.pace}, 1.0),
-        "track_ang_vel_z_exp": Reward(mdp.track_ang_vel_z_exp, {**_COMMAND, "std": 0.5}, 0.5),
-        "progress": Reward(mdp.progress, {**_COMMAND, "min_speed": 0.1 * fit.pace}, 1.0),
-        "feet_air_time": Reward(mdp.feet_air_time, air_time, 1.0 / fit.pace),
-        "lin_vel_z_l2": Reward(mdp.lin_vel_z_l2, {}, -2.0 / fit.size, "style", 0.3),
-        "ang_vel_xy_l2": Reward(mdp.ang_vel_xy_l2, {}, -0.05 * fit.size, "style"),
-        "base_height_l2": Reward(mdp.base_height_l2, {"target_height": 0.95 * fit.height}, -20 / fit.size**2, "style"),
-        "dof_torques_l2": Reward(mdp.joint_torques_l2, {}, -2e-4 / (fit.weight * fit.size) ** 2, "style"),
-        "dof_acc_l2": Reward(mdp.joint_acc_l2, {}, -2.5e-7 * fit.size**2, "style"),
-        "action_rate_l2": Reward(mdp.action_rate_l2, {}, -0.01, "style"),
-        "undesired_contacts": Reward(
-            mdp.undesired_contacts, {"sensor_cfg": fit.not_feet, "threshold": 0.1}, -1.0, "style"
+        "track_lin_vel_xy_exp": Reward(
+            func=mdp.track_lin_vel_xy_exp, params={**_COMMAND, "std": 0.5 * fit.pace}, weight=1.0
         ),
-        "dof_pos_limits": Reward(mdp.joint_pos_limits, {}, -10.0, "style"),
+        "track_ang_vel_z_exp": Reward(func=mdp.track_ang_vel_z_exp, params={**_COMMAND, "std": 0.5}, weight=0.5),
+        "progress": Reward(func=mdp.progress, params={**_COMMAND, "min_speed": 0.1 * fit.pace}, weight=1.0),
+        "feet_air_time": Reward(func=mdp.feet_air_time, params=air_time, weight=1.0 / fit.pace),
+        "lin_vel_z_l2": Reward(func=mdp.lin_vel_z_l2, weight=-2.0 / fit.size, group="style", uneven_scale=0.3),
+        "ang_vel_xy_l2": Reward(func=mdp.ang_vel_xy_l2, weight=-0.05 * fit.size, group="style"),
+        "base_height_l2": Reward(
+            func=mdp.base_height_l2,
+            params={"target_height": 0.95 * fit.height},
+            weight=-20 / fit.size**2,
+            group="style",
+        ),
+        "dof_torques_l2": Reward(func=mdp.joint_torques_l2, weight=-2e-4 / (fit.weight * fit.size) ** 2, group="style"),
+        "dof_acc_l2": Reward(func=mdp.joint_acc_l2, weight=-2.5e-7 * fit.size**2, group="style"),
+        "action_rate_l2": Reward(func=mdp.action_rate_l2, weight=-0.01, group="style"),
+        "undesired_contacts": Reward(
+            func=mdp.undesired_contacts,
+            params={"sensor_cfg": fit.not_feet, "threshold": 0.1},
+            weight=-1.0,
+            group="style",
+        ),
+        "dof_pos_limits": Reward(func=mdp.joint_pos_limits, weight=-10.0, group="style"),
     }
 
 
 def _events(fit: _Fit) -> dict[str, Event]:
-    spread, push = (-0.5 * fit.size, 0.5 * fit.size), (-0.5 * fit.pace, 0.5 * fit.pace)
+    spread = (-0.5 * fit.size, 0.5 * fit.size)
+    push = (-0.5 * fit.pace, 0.5 * fit.pace)
     start = {"pose_range": {"x": spread, "y": spread, "z": (0.0, 0.05 * fit.size), "yaw": (-math.pi, math.pi)}}
     payload = {"asset_cfg": fit.torso, "mass_distribution_params": (0.8, 1.2), "operation": "scale"}
     return {
-        "mass": Event(mdp.randomize_rigid_body_mass, payload, "startup"),
-        "friction": Event(mdp.randomize_rigid_body_material, {"static_friction_range": (0.5, 1.25)}, "reset"),
-        "reset_base": Event(mdp.reset_root_state_uniform, {**start, "velocity_range": {}}, "reset"),
+        "mass": Event(func=mdp.randomize_rigid_body_mass, params=payload, mode="startup"),
+        "friction": Event(
+            func=mdp.randomize_rigid_body_material, params={"static_friction_range": (0.5, 1.25)}, mode="reset"
+        ),
+        "reset_base": Event(func=mdp.reset_root_state_uniform, params={**start, "velocity_range": {}}, mode="reset"),
         "reset_joints": Event(
-            mdp.reset_joints_by_offset, {"position_range": (-0.1, 0.1), "velocity_range": (0, 0)}, "reset"
+            func=mdp.reset_joints_by_offset,
+            params={"position_range": (-0.1, 0.1), "velocity_range": (0, 0)},
+            mode="reset",
         ),
         "push": Event(
-            mdp.push_by_setting_velocity, {"velocity_range": {"x": push, "y": push}}, "interval", (5.0, 15.0)
+            func=mdp.push_by_setting_velocity,
+            params={"velocity_range": {"x": push, "y": push}},
+            mode="interval",
+            interval_range_s=(5.0, 15.0),
         ),
     }
 
@@ -128,12 +148,17 @@ class RoughQuadrupedCfg(ManagerBasedRLEnvCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        fit, scene = _Fit(RobotLayout.of(self.scene.robot)), self.scene
+        fit = _Fit(RobotLayout.of(self.scene.robot))
+        scene = self.scene
         scene.num_envs = per_device(cpu=384, cuda=4096)
         scene.terrain = legged_gym_grid(fit.size).replace(max_init_terrain_level=0)
         scene.contact_forces = ContactSensorCfg()
-        scene.height_scanner = RayCasterCfg(GridPatternCfg(0.15 * fit.size, (1.2 * fit.size, 0.9 * fit.size)))
-        scene.foot_scanner = RayCasterCfg(RingPatternCfg([0.1 * fit.size], 4), fit.foot_names)
+        scene.height_scanner = RayCasterCfg(
+            pattern_cfg=GridPatternCfg(resolution=0.15 * fit.size, size=(1.2 * fit.size, 0.9 * fit.size))
+        )
+        scene.foot_scanner = RayCasterCfg(
+            pattern_cfg=RingPatternCfg(radii=[0.1 * fit.size], points_per_ring=4), body_names=fit.foot_names
+        )
         self.episode_length_s = round(20 * fit.pace)
         speeds = (-fit.pace, fit.pace)
         command = mdp.UniformVelocityCommandCfg(
@@ -143,26 +168,31 @@ class RoughQuadrupedCfg(ManagerBasedRLEnvCfg):
             heading_command=True,
             heading_control_stiffness=0.5,
         )
-        self.commands, self.actions = {"base_velocity": command}, {"joint_pos": mdp.JointPositionActionCfg(scale=0.25)}
-        self.observations, self.rewards, self.events = _observations(fit), _rewards(fit), _events(fit)
+        self.commands = {"base_velocity": command}
+        self.actions = {"joint_pos": mdp.JointPositionActionCfg(scale=0.25)}
+        self.observations = _observations(fit)
+        self.rewards = _rewards(fit)
+        self.events = _events(fit)
         self.terminations = {
-            "time_out": Done(mdp.time_out, time_out=True),
-            "crossed": Done(mdp.tile_crossed, time_out=True),
-            "fell": Done(mdp.bad_orientation, {"limit_angle": 1.2}),
-            "sank": Done(mdp.root_height_below_minimum, {"minimum_height": 0.3 * fit.height}),
+            "time_out": Done(func=mdp.time_out, time_out=True),
+            "crossed": Done(func=mdp.tile_crossed, time_out=True),
+            "fell": Done(func=mdp.bad_orientation, params={"limit_angle": 1.2}),
+            "sank": Done(func=mdp.root_height_below_minimum, params={"minimum_height": 0.3 * fit.height}),
         }
-        ramp = {"group": "style", "start": 0.2, "steps": per_device(cpu=15e6, cuda=80e6)}
+        ramp = {"group": "style", "start": 0.2, "steps": "35%"}
         self.curriculum = {
-            "terrain_levels": CurriculumTermCfg(mdp.terrain_levels_by_pass_rate),
-            "penalties": CurriculumTermCfg(mdp.ramp_reward_group, ramp),
+            "terrain_levels": CurriculumTermCfg(func=mdp.terrain_levels_by_pass_rate),
+            "penalties": CurriculumTermCfg(func=mdp.ramp_reward_group, params=ramp),
         }
 
 
 @configclass
-class QuadrupedPpoCfg(StairsPpoCfg):
+class QuadrupedPpoCfg(LongRolloutPpoCfg):
     experiment_name = "quadruped_rough"
     init_noise_std = 1.0
-    evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg("legged_gym", 1000, levels=[2, 6], trials=16)
+    evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg(
+        course="legged_gym", interval=1000, levels=[2, 6], trials=16
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

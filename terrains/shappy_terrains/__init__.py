@@ -1,7 +1,7 @@
 """Tile generators, the fields made of them, and the courses that policies are judged on."""
 
 from shappy_lab.scene import FlatTerrainCfg
-from shappy_terrains import courses
+from shappy_terrains import courses, operator_courses
 from shappy_terrains.custom import FunctionTerrainCfg, HeightArrayCfg, MeshTerrainCfg, SampledTerrainCfg
 from shappy_terrains.fields import isaac_lab_mix, legged_gym_grid, parkour_tracks
 from shappy_terrains.squares import (
@@ -41,5 +41,6 @@ __all__ = [
     "courses",
     "isaac_lab_mix",
     "legged_gym_grid",
+    "operator_courses",
     "parkour_tracks",
 ]

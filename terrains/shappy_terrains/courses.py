@@ -5,12 +5,10 @@ import math
 from dataclasses import replace
 
 import numpy as np
-import torch
 
-from shappy_lab.deploy.controllers import Floats
 from shappy_lab.errors import ShappyError
 from shappy_lab.evaluation.course import Case, Course, Selection, register_course
-from shappy_lab.mdp.commands import lane_yaw_rate
+from shappy_lab.evaluation.drivers import Driver, Steered
 from shappy_lab.scene import TerrainGeneratorCfg, Tile
 from shappy_terrains.fields import isaac_lab_mix, legged_gym_grid, parkour_tracks
 from shappy_terrains.stairs import MAX_RISE, MAX_TREAD, stair_flight
@@ -41,10 +39,15 @@ class LaneCourse(Course):
             "speed", list(selection.speeds or [round(0.5 * math.sqrt(self.size), 1)]), _SPEEDS, "m/s"
         )
 
-    def command(self, case: Case, position: Floats, heading: Floats) -> Floats:
-        offset, yaw = torch.from_numpy(position[:, 1]), torch.from_numpy(heading)
-        rate = lane_yaw_rate(offset, yaw, lookahead=0.5 * self.size, gain=2.0, limit=1.0)
-        return super().command(case, position, heading) + np.outer(rate.numpy(), [0, 0, 1])
+    @property
+    def lookahead(self) -> float:
+        return 0.5 * self.size
+
+    def driver(self, case: Case, tile: Tile) -> Driver:
+        return Steered(case.speed, self.lookahead)
+
+    def time_limit(self, case: Case, tile: Tile) -> float:
+        return 3 + 2.5 * tile.finish / case.speed
 
 
 @register_course
@@ -52,23 +55,31 @@ class StairCourse(LaneCourse):
     """0.8 m wide: 0.4 m of flat, five risers up, a 0.4 m landing and five down."""
 
     name = "stairs"
+    steps, nosing = 5, 0.0
+
+    @property
+    def run_out(self) -> float:
+        return 0.15 * self.size
 
     def cases(self, selection: Selection) -> list[Case]:
         selection.allow_only(self.name, "rises", "treads", "speeds")
         rises = list(selection.rises or [round(rise * self.size, 2) for rise in (0.02, 0.04, 0.06, 0.08, 0.10)])
         treads = list(selection.treads or [0.08 if self.size < 1.5 else 0.3])
         _require_within("rise", rises, (0, MAX_RISE), "m")
-        _require_within("tread", treads, (0, MAX_TREAD), "m")
+        _require_within("tread", treads, (2 * self.nosing, MAX_TREAD), "m")
         return [
             Case(rise, tread, speed) for tread, speed, rise in itertools.product(treads, self.speeds(selection), rises)
         ]
 
+    def flight(self, case: Case, width: float) -> Tile:
+        approach = landing = 0.4 * self.size
+        return stair_flight(case.rise, case.tread, self.steps, approach, landing, width, self.run_out, self.nosing)
+
     def tile(self, case: Case, variant: int) -> Tile:
-        approach, landing, width, run_out = (self.size * length for length in (0.4, 0.4, 0.8, 0.15))
-        return stair_flight(case.rise, case.tread, 5, approach, landing, width, run_out)
+        return self.flight(case, 0.8 * self.size)
 
     def time_limit(self, case: Case, tile: Tile) -> float:
-        return 15.0 * math.sqrt(self.size)
+        return max(15.0 * math.sqrt(self.size), super().time_limit(case, tile))
 
 
 @register_course
@@ -109,9 +120,6 @@ class FieldCourse(LaneCourse):
         boxes = [box for box in beside if box.center[0] + math.hypot(*box.half_size) > -width]
         finish = tile.finish if math.isfinite(tile.finish) else 1.6 * self.size
         return replace(tile, boxes=boxes, finish=finish, lane_width=width)
-
-    def time_limit(self, case: Case, tile: Tile) -> float:
-        return 3 + 2.5 * tile.finish / case.speed
 
 
 @register_course

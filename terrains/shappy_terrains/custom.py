@@ -4,11 +4,13 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import unquote
 
 import numpy as np
 
 from shappy_lab.config import MISSING, NonNegative, Positive, configclass
 from shappy_lab.errors import ConfigError
+from shappy_lab.files import read_json
 from shappy_lab.scene import SubTerrainCfg, Tile
 from shappy_terrains.shapes import Feature, Heights, Length, at, grid_boxes, limited_slope
 
@@ -74,6 +76,10 @@ class HeightArrayCfg(SampledTerrainCfg):
     height_scale_range: tuple[NonNegative, NonNegative] = (1.0, 1.0)
     """Multiplies the heights, at the lowest and at the highest difficulty."""
 
+    def files(self) -> dict[str, list[Path]]:
+        """For a run to keep."""
+        return {"heights": [Path(self.heights)]} if isinstance(self.heights, str | Path) else {}
+
     def sample(self, difficulty: float, rng: np.random.Generator) -> Heights:
         try:
             heights = np.load(self.heights) if isinstance(self.heights, str | Path) else self.heights
@@ -115,6 +121,13 @@ class MeshTerrainCfg(SampledTerrainCfg):
     up_axis: Literal["z", "y"] = "z"
     height_scale_range: tuple[NonNegative, NonNegative] = (1.0, 1.0)
     """Multiplies the heights, at the lowest and at the highest difficulty."""
+
+    def files(self) -> dict[str, list[Path]]:
+        """For a run to keep. A glTF file may have its geometry in others."""
+        path = Path(self.file)
+        buffers = read_json(path).get("buffers", []) if path.suffix.lower() == ".gltf" else []
+        names = [unquote(item["uri"]) for item in buffers if not item.get("uri", "data:").startswith("data:")]
+        return {"file": [path, *(path.parent / name for name in names)]}
 
     def sample(self, difficulty: float, rng: np.random.Generator) -> Heights:
         path = Path(self.file)

@@ -22,15 +22,15 @@ def legged_gym_grid(scale: float = 1.0) -> TerrainGeneratorCfg:
     """Ten rows by twenty columns. Stones, gaps and pits are listed with the share of 0 that they have there."""
     return TerrainGeneratorCfg(
         sub_terrains={
-            "slope_up": SlopeCfg(0.05, inverted=True),
-            "slope_down": SlopeCfg(0.05),
-            "rough_slope": SlopeCfg(0.1, noise_range=(0.05, 0.05), cell_size=0.2),
+            "slope_up": SlopeCfg(proportion=0.05, inverted=True),
+            "slope_down": SlopeCfg(proportion=0.05),
+            "rough_slope": SlopeCfg(proportion=0.1, noise_range=(0.05, 0.05), cell_size=0.2),
             "stairs_up": _pyramid(InvertedPyramidStairsCfg, 0.35, tread=0.31, steps=9, platform=2.42),
             "stairs_down": _pyramid(PyramidStairsCfg, 0.25, tread=0.31, steps=9, platform=2.42),
-            "obstacles": DiscreteBoxesCfg(0.2),
-            "stones": SteppingStonesCfg(0.0),
-            "gap": GapCfg(0.0),
-            "pit": PitCfg(0.0),
+            "obstacles": DiscreteBoxesCfg(proportion=0.2),
+            "stones": SteppingStonesCfg(proportion=0.0),
+            "gap": GapCfg(proportion=0.0),
+            "pit": PitCfg(proportion=0.0),
         },
         num_rows=10,
         num_cols=20,
@@ -46,10 +46,12 @@ def isaac_lab_mix(scale: float = 1.0) -> TerrainGeneratorCfg:
         sub_terrains={
             "stairs_down": _pyramid(PyramidStairsCfg, 0.2, tread=0.3, steps=6, platform=3.0),
             "stairs_up": _pyramid(InvertedPyramidStairsCfg, 0.2, tread=0.3, steps=6, platform=3.0),
-            "boxes": RandomGridCfg(0.2),
-            "rough": RoughCfg(0.2, noise_range=(0.04, 0.04)),  # heights from 0.02 to 0.10 at every difficulty
-            "slope_down": SlopeCfg(0.1, platform_width=2.0),
-            "slope_up": SlopeCfg(0.1, platform_width=2.0, inverted=True),
+            "boxes": RandomGridCfg(proportion=0.2),
+            "rough": RoughCfg(
+                proportion=0.2, noise_range=(0.04, 0.04)
+            ),  # heights from 0.02 to 0.10 at every difficulty
+            "slope_down": SlopeCfg(proportion=0.1, platform_width=2.0),
+            "slope_up": SlopeCfg(proportion=0.1, platform_width=2.0, inverted=True),
         },
         num_rows=10,
         num_cols=20,
@@ -61,7 +63,16 @@ def isaac_lab_mix(scale: float = 1.0) -> TerrainGeneratorCfg:
 
 def parkour_tracks(scale: float = 1.0) -> TerrainGeneratorCfg:
     """Ten rows of lanes: gaps, hurdles, high steps, stairs, and a mix of the first three."""
-    stairs = StairFlightCfg(1.0, (0.02, 0.2), (0.3, 0.3), (6, 6), (1.5, 1.5), (1.0, 1.5), lane_width=4.0, run_out=0.5)
+    stairs = StairFlightCfg(
+        proportion=1.0,
+        step_height_range=(0.02, 0.2),
+        step_width_range=(0.3, 0.3),
+        num_steps_range=(6, 6),
+        approach_range=(1.5, 1.5),
+        landing_range=(1.0, 1.5),
+        lane_width=4.0,
+        run_out=0.5,
+    )
     kinds = {
         "gaps": GapTrackCfg(),
         "hurdles": HurdleTrackCfg(),
@@ -69,5 +80,5 @@ def parkour_tracks(scale: float = 1.0) -> TerrainGeneratorCfg:
         "mixed": ParkourTrackCfg(),
     }
     return TerrainGeneratorCfg(
-        {**kinds, "stairs": stairs}, num_rows=10, num_cols=20, scale=scale, max_init_terrain_level=0
+        sub_terrains={**kinds, "stairs": stairs}, num_rows=10, num_cols=20, scale=scale, max_init_terrain_level=0
     )

@@ -14,12 +14,41 @@ MAX_RISE, MAX_TREAD = 1.0, 3.0
 
 # Stairs are wider than their lane, so that a robot fails by leaving the lane and never by an edge that it cannot feel.
 _SHOULDER = 0.3
+_NOSING_THICKNESS = 0.025
 
 Steps = Annotated[int, Field(gt=0, le=30)]
 
 
+def _lip(step: Box, nosing: float, rise: float, axes: tuple[bool, bool]) -> Box:
+    """A board on top of `step` that overhangs it by `nosing`, along x or y or both."""
+    thickness = min(_NOSING_THICKNESS, rise)
+    (x, y, z), (length, width, height) = step.center, step.half_size
+    half_size = (length + nosing * axes[0], width + nosing * axes[1], thickness / 2)
+    return Box((x, y, z + height - thickness / 2), half_size)
+
+
+def with_nosing(steps: list[Box], nosing: float, rise: float, axes: tuple[bool, bool] = (True, True)) -> list[Box]:
+    """`steps`, each with a tread that overhangs its riser. The step itself ends under that board."""
+    if not (nosing and rise):
+        return steps
+    boxes = []
+    for step in steps:
+        lip = _lip(step, nosing, rise, axes)
+        lowered = lip.half_size[2] / 2
+        center = (*step.center[:2], step.center[2] - lowered)
+        boxes += [Box(center, (*step.half_size[:2], step.half_size[2] - lowered)), lip]
+    return boxes
+
+
 def stair_flight(
-    rise: float, tread: float, steps: int, approach: float, landing: float, lane_width: float, run_out: float
+    rise: float,
+    tread: float,
+    steps: int,
+    approach: float,
+    landing: float,
+    lane_width: float,
+    run_out: float,
+    nosing: float = 0.0,
 ) -> Tile:
     """After `approach` of flat ground: `steps` risers up, a landing, and as many down."""
     end, side = approach + 2 * (steps - 1) * tread + landing, lane_width / 2 + _SHOULDER
@@ -27,6 +56,7 @@ def stair_flight(
         Box.spanning((approach + step * tread, end - step * tread), (-side, side), (-DEPTH, (step + 1) * rise))
         for step in range(steps if rise else 0)
     ]
+    boxes = with_nosing(boxes, nosing, rise, axes=(True, False))
     return Tile(boxes, start=approach, finish=end + run_out, lane_width=lane_width, rise=rise, tread=tread)
 
 
@@ -50,6 +80,12 @@ class StairsCfg(SubTerrainCfg):
         rise = float(np.interp(difficulty, (0, 1), self.step_height_range))
         return rise, rng.uniform(*self.step_width_range), int(rng.integers(*self.num_steps_range, endpoint=True))
 
+    def draw_nosing(self, bounds: tuple[float, float], rng: np.random.Generator) -> float:
+        """Stairs without nosing draw nothing, so that a saved run's seed still gives the field that it trained on."""
+        if bounds[1] >= self.step_width_range[0]:
+            raise ConfigError(f"nosing_range {bounds} would cover a whole tread; lengths are in metres")
+        return rng.uniform(*bounds) if bounds[1] else 0.0
+
 
 @configclass
 class StairFlightCfg(StairsCfg):
@@ -61,10 +97,22 @@ class StairFlightCfg(StairsCfg):
     lane_width: Positive = 0.8
     run_out: Positive = 0.15
     """How far past the last riser every foot must get."""
+    nosing_range: NonNegativeRange = (0.0, 0.0)
+    """How far each tread overhangs its riser, in m, drawn for each tile. The overhang is 25 mm thick."""
 
     def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
         approach, landing = rng.uniform(*self.approach_range), rng.uniform(*self.landing_range)
-        return stair_flight(*self.draw(difficulty, rng), approach, landing, self.lane_width, self.run_out)
+        rise, tread, steps = self.draw(difficulty, rng)
+        return stair_flight(
+            rise,
+            tread,
+            steps,
+            approach,
+            landing,
+            self.lane_width,
+            self.run_out,
+            self.draw_nosing(self.nosing_range, rng),
+        )
 
 
 @configclass
@@ -75,6 +123,8 @@ class PyramidStairsCfg(StairsCfg):
     run_out: Length = 0.15
     size: Length | None = None
     """If set, the tile is crossed half of this from its centre, and not `run_out` past the last riser."""
+    nosing_range: NonNegativeRange = (0.0, 0.0)
+    """How far each tread overhangs its riser, in m, drawn for each tile. The overhang is 25 mm thick."""
 
     def check(self) -> None:
         super().check()
@@ -89,7 +139,8 @@ class PyramidStairsCfg(StairsCfg):
         rise, tread, steps = self.draw(difficulty, rng)
         edges = [self.platform_width / 2 + step * tread for step in range(steps)]
         finish = edges[-1] + self.run_out if self.size is None else self.size / 2
-        return Tile(self.boxes(edges, rise), start=edges[0], finish=finish, rise=rise, tread=tread)
+        boxes = with_nosing(self.boxes(edges, rise), self.draw_nosing(self.nosing_range, rng), rise)
+        return Tile(boxes, start=edges[0], finish=finish, rise=rise, tread=tread)
 
     def boxes(self, edges: list[float], rise: float) -> list[Box]:
         """The steps, given each riser's distance from the centre."""

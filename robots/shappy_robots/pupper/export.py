@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from shappy_lab.deploy.chain import Dense, dense_chain, normalisation
 from shappy_lab.deploy.contract import describe
 from shappy_lab.deploy.controllers import ExportRefused
-from shappy_lab.rl.trained import TrainedPolicy
+from shappy_lab.runs.policy import TrainedPolicy
 from shappy_robots.pupper.replica import BLANK_FRAME, FRAME, MAX_DAMPING, MAX_STIFFNESS, OBSERVATION_LIMIT, PERIOD
 from shappy_robots.pupper.robot import JOINT_NAMES
 

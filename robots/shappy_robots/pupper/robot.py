@@ -1,6 +1,8 @@
 """The Pupper v3 in simulation."""
 
+from shappy_lab.deploy.controllers import Hardware
 from shappy_lab.scene import ActuatorCfg, ArticulationCfg
+from shappy_lab.scene.motor_model import MotorModel
 
 JOINT_NAMES = [f"leg_{leg}_{joint}" for leg in ("front_r", "front_l", "back_r", "back_l") for joint in (1, 2, 3)]
 DEFAULT_POSE = [0.26, 0.0, -0.52, -0.26, 0.0, 0.52] * 2
@@ -16,7 +18,6 @@ PUPPER_V3_CFG = ArticulationCfg(
             damping=0.25,
             effort_limit=3.0,
             saturation_effort=4.5,
-            # An assumption, not a measurement: half of what 24 V gives with 0.04 N·m/A behind a 10:1 gear.
             velocity_limit=30.0,
             rated_effort=1.0,
             target_margin=0.1,  # as the motor board does
@@ -25,4 +26,17 @@ PUPPER_V3_CFG = ArticulationCfg(
     feet="foot_.*",
     minor_colliders=["shin_.*"],
     controller="pupper",
+)
+
+PUPPER_V3_HARDWARE = Hardware(
+    # From `fit_motors` on the recordings of github.com/Nate711/real2sim_controller: see docs/motors.md.
+    motor=MotorModel(
+        delay=0.0194, stiffness_scale=0.708, damping_scale=0.577, armature=1.2e-4, friction=0.07, effort_limit=1.77
+    ),
+    # The rest is from the maker's specification, ROS simulator and stock controller settings.
+    stall_torque=4.5,
+    no_load_speed=30.0,
+    backlash=0.01,
+    imu_delay=0.019,
+    tilt_stop=1.5,
 )

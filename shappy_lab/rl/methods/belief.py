@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from shappy_lab.config import Count, NonNegative, configclass
-from shappy_lab.rl.cfg import EncoderCfg, Names, Width, Widths
-from shappy_lab.rl.encoder import Encoder
-from shappy_lab.rl.layers import Memory, mlp
 from shappy_lab.rl.methods.estimator import Reconstruction
-from shappy_lab.rl.part import Code
-from shappy_lab.rl.wiring import Wiring
+from shappy_lab.rl.networks.cfg import EncoderCfg, Names, Width, Widths
+from shappy_lab.rl.networks.encoder import Encoder
+from shappy_lab.rl.networks.layers import Memory, mlp
+from shappy_lab.rl.networks.layout import ObservationLayout
+from shappy_lab.rl.parts.part import Code
 
 
 @configclass
@@ -25,24 +25,25 @@ class BeliefCfg(EncoderCfg):
     rnn_hidden_dim: Width = 64
     weight: NonNegative = 0.5
 
-    def encoder(self, wiring: Wiring) -> "Belief":
-        return Belief(self, wiring)
+    def encoder(self, layout: ObservationLayout) -> "Belief":
+        return Belief(self, layout)
 
-    def part(self, wiring: Wiring, encoder: "Belief") -> Reconstruction:
-        return Reconstruction(self.latent_dim, self.hidden_dims, wiring.source(self.targets), self.weight)
+    def part(self, layout: ObservationLayout, encoder: "Belief") -> Reconstruction:
+        return Reconstruction(self.latent_dim, self.hidden_dims, layout.select(self.targets), self.weight)
 
 
 class Belief(Encoder):
     detached = False
 
-    def __init__(self, cfg: BeliefCfg, wiring: Wiring) -> None:
+    def __init__(self, cfg: BeliefCfg, layout: ObservationLayout) -> None:
         super().__init__(latent=cfg.latent_dim)
-        self.frame, self.scan = wiring.frames(1), wiring.group(cfg.scan_group)
+        self.frame = layout.frames(1)
+        self.scan = layout.group(cfg.scan_group)
         self.features = mlp(self.scan.width, cfg.hidden_dims, cfg.latent_dim)
         self.rnn = nn.GRU(self.frame.width + cfg.latent_dim, cfg.rnn_hidden_dim)
         self.gate, self.recall = (mlp(cfg.rnn_hidden_dim, cfg.hidden_dims, cfg.latent_dim) for _ in range(2))
 
-    def forward(self, inputs: Tensor, sight: Tensor | None, memory: Memory) -> Code:
+    def forward(self, inputs: Tensor, image_features: Tensor | None, memory: Memory) -> Code:
         seen = self.features(self.scan(inputs)).float()
         remembered = memory(self.rnn, torch.cat([self.frame(inputs), seen], dim=1))
         return {"latent": self.recall(remembered).float() + seen * self.gate(remembered).float().sigmoid()}

@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from shappy_lab.config import Count, NonNegative, configclass
-from shappy_lab.rl.cfg import EncoderCfg, Names, Width, Widths
-from shappy_lab.rl.encoder import Encoder
-from shappy_lab.rl.layers import Memory, image_convolution
 from shappy_lab.rl.methods.estimator import Reconstruction
-from shappy_lab.rl.part import Code
-from shappy_lab.rl.wiring import Wiring
+from shappy_lab.rl.networks.cfg import EncoderCfg, Names, Width, Widths
+from shappy_lab.rl.networks.encoder import Encoder
+from shappy_lab.rl.networks.layers import Memory, image_convolution
+from shappy_lab.rl.networks.layout import ObservationLayout
+from shappy_lab.rl.parts.part import Code
 
 
 @configclass
@@ -27,30 +27,32 @@ class ConvGruCfg(EncoderCfg):
     decoder_dims: Widths = [128]
     weight: NonNegative = 1.0
 
-    def encoder(self, wiring: Wiring) -> "ConvGru":
-        return ConvGru(self, wiring)
+    def encoder(self, layout: ObservationLayout) -> "ConvGru":
+        return ConvGru(self, layout)
 
-    def part(self, wiring: Wiring, encoder: "ConvGru") -> Reconstruction:
-        return Reconstruction(self.latent_dim, self.decoder_dims, wiring.source(self.targets), self.weight)
+    def part(self, layout: ObservationLayout, encoder: "ConvGru") -> Reconstruction:
+        return Reconstruction(self.latent_dim, self.decoder_dims, layout.select(self.targets), self.weight)
 
 
 class ConvGru(Encoder):
     """The GRU runs in every control step, on the newest frame and on the features of the last image."""
 
-    detached, sees = False, True
+    detached = False
+    reads_images = True
 
-    def __init__(self, cfg: ConvGruCfg, wiring: Wiring) -> None:
+    def __init__(self, cfg: ConvGruCfg, layout: ObservationLayout) -> None:
         super().__init__(latent=cfg.latent_dim)
-        layers, shape = image_convolution(wiring.image_shape, cfg.convolutions)
+        layers, shape = image_convolution(layout.image_shape, cfg.convolutions)
         summary = [nn.Flatten(), nn.Linear(math.prod(shape), cfg.image_dim), nn.LayerNorm(cfg.image_dim), nn.ELU()]
-        self.frame, self.convnet = wiring.frames(1), layers.extend(summary)
+        self.frame = layout.frames(1)
+        self.convnet = layers.extend(summary)
         self.rnn = nn.GRU(self.frame.width + cfg.image_dim, cfg.rnn_hidden_dim)
         self.output = nn.Linear(cfg.rnn_hidden_dim + cfg.image_dim, cfg.latent_dim)
 
-    def see(self, images: Tensor) -> Tensor:
+    def encode_images(self, images: Tensor) -> Tensor:
         return self.convnet(images)
 
-    def forward(self, inputs: Tensor, sight: Tensor | None, memory: Memory) -> Code:
-        assert sight is not None
-        remembered = memory(self.rnn, torch.cat([self.frame(inputs), sight], dim=1))
-        return {"latent": self.output(torch.cat([remembered, sight], dim=1)).float()}
+    def forward(self, inputs: Tensor, image_features: Tensor | None, memory: Memory) -> Code:
+        assert image_features is not None
+        remembered = memory(self.rnn, torch.cat([self.frame(inputs), image_features], dim=1))
+        return {"latent": self.output(torch.cat([remembered, image_features], dim=1)).float()}

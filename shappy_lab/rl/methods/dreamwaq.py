@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 
 from shappy_lab.config import configclass
-from shappy_lab.rl.cfg import Widths
-from shappy_lab.rl.encoder import FeedForward
-from shappy_lab.rl.layers import mlp
 from shappy_lab.rl.methods.vae import Vae, VaeCfg
-from shappy_lab.rl.part import Code
-from shappy_lab.rl.wiring import Observations, Wiring
+from shappy_lab.rl.networks.cfg import Widths
+from shappy_lab.rl.networks.encoder import FeedForward
+from shappy_lab.rl.networks.layers import mlp
+from shappy_lab.rl.networks.layout import ObservationLayout, Observations
+from shappy_lab.rl.parts.part import Code
 from shappy_lab.tensors import put
 
 
@@ -19,13 +19,14 @@ class DreamWaqCfg(VaeCfg):
     adaptive_bootstrapping: bool = True
     """While episode returns vary much, often give the actor the true velocity in place of the estimate."""
 
-    def encoder(self, wiring: Wiring) -> FeedForward:
-        history, widths = wiring.frames(), {"velocity": wiring.source([self.velocity]).width, "latent": self.latent_dim}
+    def encoder(self, layout: ObservationLayout) -> FeedForward:
+        history = layout.frames()
+        widths = {"velocity": layout.select([self.velocity]).width, "latent": self.latent_dim}
         network = mlp(history.width, self.hidden_dims, sum(widths.values()) + self.latent_dim)
         return FeedForward(history, network, widths, log_variance=self.latent_dim)
 
-    def part(self, wiring: Wiring, encoder: FeedForward) -> "DreamWaq":
-        return DreamWaq(self, wiring, encoder)
+    def part(self, layout: ObservationLayout, encoder: FeedForward) -> "DreamWaq":
+        return DreamWaq(self, layout, encoder)
 
 
 def estimate_probability(returns: Tensor) -> Tensor:
@@ -34,24 +35,27 @@ def estimate_probability(returns: Tensor) -> Tensor:
 
 
 class DreamWaq(Vae):
-    def __init__(self, cfg: DreamWaqCfg, wiring: Wiring, encoder: FeedForward) -> None:
-        super().__init__(cfg, wiring, encoder, {"velocity": cfg.velocity})
-        self._adaptive, zeros = cfg.adaptive_bootstrapping, wiring.env.sim.zeros
-        self.coaching_groups = wiring.source([cfg.velocity]).groups
-        self._running, self._returns, self._coached = zeros(), zeros(), zeros(1, dtype=torch.bool)
+    def __init__(self, cfg: DreamWaqCfg, layout: ObservationLayout, encoder: FeedForward) -> None:
+        super().__init__(cfg, layout, encoder, {"velocity": cfg.velocity})
+        self._adaptive = cfg.adaptive_bootstrapping
+        zeros = layout.zeros
+        self.privileged_groups = layout.select([cfg.velocity]).groups
+        self._running = zeros()
+        self._returns = zeros()
+        self._uses_truth = zeros(1, dtype=torch.bool)
 
     def start_rollout(self, progress: float) -> None:
         if self._adaptive and len(self._returns) > 1:
-            self._coached.copy_(torch.rand_like(self._returns)[:, None] >= estimate_probability(self._returns))
+            self._uses_truth.copy_(torch.rand_like(self._returns)[:, None] >= estimate_probability(self._returns))
 
     def annotate(self, observations: Observations) -> dict[str, Tensor]:
-        return {"@coached": self._coached}
+        return {"@privileged": self._uses_truth}
 
     def after_step(self, rewards: Tensor, dones: Tensor) -> None:
         self._running += rewards
         put(self._returns, dones > 0, self._running)
         put(self._running, dones > 0, 0.0)
 
-    def coach(self, code: Code, observations: Observations) -> Code:
+    def substitute(self, code: Code, observations: Observations) -> Code:
         truth = self.truths["velocity"](observations)
-        return code | {"velocity": torch.where(observations["@coached"], truth, code["velocity"])}
+        return code | {"velocity": torch.where(observations["@privileged"], truth, code["velocity"])}

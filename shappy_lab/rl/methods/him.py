@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from shappy_lab.config import Positive, configclass
-from shappy_lab.rl.cfg import EncoderCfg, Width, Widths
-from shappy_lab.rl.encoder import FeedForward, masked_mean
-from shappy_lab.rl.layers import mlp
 from shappy_lab.rl.methods.estimator import Regression
-from shappy_lab.rl.part import Minibatch
-from shappy_lab.rl.wiring import Wiring
+from shappy_lab.rl.networks.cfg import EncoderCfg, Width, Widths
+from shappy_lab.rl.networks.encoder import FeedForward, masked_mean
+from shappy_lab.rl.networks.layers import mlp
+from shappy_lab.rl.networks.layout import ObservationLayout
+from shappy_lab.rl.parts.part import Minibatch
 
 
 @configclass
@@ -21,12 +21,13 @@ class HimCfg(EncoderCfg):
     temperature: Positive = 3.0
     """It divides the scores before the softmax."""
 
-    def encoder(self, wiring: Wiring) -> FeedForward:
-        history, widths = wiring.frames(), {"velocity": wiring.source([self.velocity]).width, "latent": self.latent_dim}
+    def encoder(self, layout: ObservationLayout) -> FeedForward:
+        history = layout.frames()
+        widths = {"velocity": layout.select([self.velocity]).width, "latent": self.latent_dim}
         return FeedForward(history, mlp(history.width, self.hidden_dims, sum(widths.values())), widths, unit=True)
 
-    def part(self, wiring: Wiring, encoder: FeedForward) -> "Him":
-        return Him(self, wiring)
+    def part(self, layout: ObservationLayout, encoder: FeedForward) -> "Him":
+        return Him(self, layout)
 
 
 def assignments(scores: Tensor, epsilon: float = 0.05, rounds: int = 3) -> Tensor:
@@ -46,17 +47,19 @@ def swapped_loss(source: Tensor, target: Tensor, temperature: float, mask: Tenso
 
 
 class Him(Regression):
-    def __init__(self, cfg: HimCfg, wiring: Wiring) -> None:
-        super().__init__({"velocity": wiring.source([cfg.velocity])}, swap=1.0)
-        history, self._temperature = wiring.env.observation_manager.groups[wiring.groups[0]], cfg.temperature
-        sensed = [name for name, channel in history.channels.items() if "command_name" not in channel.term.params]
-        self.response = wiring.source([*(f"{wiring.groups[0]}/{name}" for name in sensed), cfg.velocity])
+    def __init__(self, cfg: HimCfg, layout: ObservationLayout) -> None:
+        super().__init__({"velocity": layout.select([cfg.velocity])}, swap=1.0)
+        self._temperature = cfg.temperature
+        history = [f"{layout.groups[0]}/{name}" for name in layout.shapes.columns[layout.groups[0]]]
+        sensed = [name for name in history if name not in layout.shapes.commands]
+        self.response = layout.select([*sensed, cfg.velocity])
         """The next frame, with the true velocity in place of the command."""
         self.target = mlp(self.response.width, cfg.hidden_dims, cfg.latent_dim)
         self.prototypes = nn.Parameter(torch.randn(cfg.latent_dim, cfg.num_prototypes))
 
     def losses(self, batch: Minibatch) -> dict[str, Tensor]:
-        (following, same_episode), prototypes = batch.following(), nn.functional.normalize(self.prototypes, dim=0)
+        (following, same_episode) = batch.following()
+        prototypes = nn.functional.normalize(self.prototypes, dim=0)
         target = nn.functional.normalize(self.target(self.response(following)).float(), dim=1)
-        scores = [(latent @ prototypes).float() for latent in (batch.made.code["latent"], target)]
+        scores = [(latent @ prototypes).float() for latent in (batch.actor_output.code["latent"], target)]
         return super().losses(batch) | {"swap": swapped_loss(scores[0], scores[1], self._temperature, same_episode)}

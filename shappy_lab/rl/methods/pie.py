@@ -7,12 +7,12 @@ from torch import Tensor, nn
 
 from shappy_lab.config import Count, configclass
 from shappy_lab.errors import ConfigError
-from shappy_lab.rl.cfg import Width, Widths
-from shappy_lab.rl.encoder import Encoder, squared_error
-from shappy_lab.rl.layers import Memory, Transposed, image_convolution, mlp
 from shappy_lab.rl.methods.vae import Vae, VaeCfg
-from shappy_lab.rl.part import Code, Minibatch
-from shappy_lab.rl.wiring import Wiring
+from shappy_lab.rl.networks.cfg import Width, Widths
+from shappy_lab.rl.networks.encoder import Encoder, squared_error
+from shappy_lab.rl.networks.layers import Memory, Transposed, image_convolution, mlp
+from shappy_lab.rl.networks.layout import ObservationLayout
+from shappy_lab.rl.parts.part import Code, Minibatch
 
 
 @configclass
@@ -39,22 +39,24 @@ class PieCfg(VaeCfg):
         if self.token_dim % self.num_heads:
             raise ConfigError(f"token_dim {self.token_dim} must be a multiple of num_heads {self.num_heads}")
 
-    def encoder(self, wiring: Wiring) -> "PieEstimator":
-        return PieEstimator(self, wiring)
+    def encoder(self, layout: ObservationLayout) -> "PieEstimator":
+        return PieEstimator(self, layout)
 
-    def part(self, wiring: Wiring, encoder: "PieEstimator") -> "Pie":
-        return Pie(self, wiring, encoder)
+    def part(self, layout: ObservationLayout, encoder: "PieEstimator") -> "Pie":
+        return Pie(self, layout, encoder)
 
 
 class PieEstimator(Encoder):
-    sees = True
+    reads_images = True
 
-    def __init__(self, cfg: PieCfg, wiring: Wiring) -> None:
-        velocity, clearance = (wiring.source([name]).width for name in (cfg.velocity, cfg.clearance))
+    def __init__(self, cfg: PieCfg, layout: ObservationLayout) -> None:
+        velocity, clearance = (layout.select([name]).width for name in (cfg.velocity, cfg.clearance))
         super().__init__(velocity=velocity, clearance=clearance, map=cfg.map_dim, latent=cfg.latent_dim)
-        self.history, width, tokens = wiring.frames(), cfg.token_dim, 1 + math.prod(cfg.token_grid)
+        self.history = layout.frames()
+        width = cfg.token_dim
+        tokens = 1 + math.prod(cfg.token_grid)
         self.proprioception = mlp(self.history.width, cfg.proprioception_dims, width)
-        layers, (channels, rows, columns) = image_convolution(wiring.image_shape, cfg.convolutions)
+        layers, (channels, rows, columns) = image_convolution(layout.image_shape, cfg.convolutions)
         if rows < cfg.token_grid[0] or columns < cfg.token_grid[1]:
             raise ConfigError(
                 f"the convolutions leave {rows} × {columns} cells, fewer than token_grid {cfg.token_grid}"
@@ -70,27 +72,27 @@ class PieEstimator(Encoder):
         self.rnn = nn.GRU(tokens * width, cfg.rnn_hidden_dim)
         self.heads = nn.Linear(cfg.rnn_hidden_dim, sum(self.widths.values()) + cfg.latent_dim)
 
-    def see(self, images: Tensor) -> Tensor:
+    def encode_images(self, images: Tensor) -> Tensor:
         return self.convnet(images).flatten(1)
 
-    def forward(self, inputs: Tensor, sight: Tensor | None, memory: Memory) -> Code:
-        assert sight is not None
-        tokens = torch.cat([self.proprioception(self.history(inputs)).float(), sight], dim=1)
+    def forward(self, inputs: Tensor, image_features: Tensor | None, memory: Memory) -> Code:
+        assert image_features is not None
+        tokens = torch.cat([self.proprioception(self.history(inputs)).float(), image_features], dim=1)
         mixed = self.transformer(tokens.unflatten(1, self.places.shape) + self.places)
         return self.split(self.heads(memory(self.rnn, mixed.flatten(1))), log_variance=self.widths["latent"])
 
 
 class Pie(Vae):
-    def __init__(self, cfg: PieCfg, wiring: Wiring, encoder: PieEstimator) -> None:
-        super().__init__(cfg, wiring, encoder, {"velocity": cfg.velocity, "clearance": cfg.clearance}, height_map=1.0)
-        self.height_map = wiring.source([cfg.height_map], cfg.standardise)
+    def __init__(self, cfg: PieCfg, layout: ObservationLayout, encoder: PieEstimator) -> None:
+        super().__init__(cfg, layout, encoder, {"velocity": cfg.velocity, "clearance": cfg.clearance}, height_map=1.0)
+        self.height_map = layout.select([cfg.height_map], cfg.standardise)
         self.map_decoder = mlp(cfg.map_dim, cfg.decoder_dims, self.height_map.width)
 
     def losses(self, batch: Minibatch) -> dict[str, Tensor]:
-        decoded = self.map_decoder(batch.made.code["map"])
+        decoded = self.map_decoder(batch.actor_output.code["map"])
         return super().losses(batch) | {"height_map": squared_error(decoded, self.height_map(batch.observations))}
 
     def diagnose(self, batch: Minibatch) -> dict[str, Tensor]:
-        return self.height_map.errors(self.map_decoder(batch.made.code["map"]), batch.observations) | super().diagnose(
-            batch
-        )
+        return self.height_map.errors(
+            self.map_decoder(batch.actor_output.code["map"]), batch.observations
+        ) | super().diagnose(batch)

@@ -7,24 +7,28 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from shappy_lab.config import Fraction, configclass
-from shappy_lab.rl.cfg import EncoderCfg, Names, Width, Widths
-from shappy_lab.rl.encoder import EncoderPart, FeedForward, squared_error
-from shappy_lab.rl.layers import mlp
 from shappy_lab.rl.methods.tcn import TcnCfg
-from shappy_lab.rl.part import Code, Minibatch, Pass
-from shappy_lab.rl.wiring import Observations, Wiring
+from shappy_lab.rl.networks.cfg import EncoderCfg, Names, Width, Widths
+from shappy_lab.rl.networks.encoder import EncoderPart, FeedForward, squared_error
+from shappy_lab.rl.networks.layers import mlp
+from shappy_lab.rl.networks.layout import ObservationLayout, Observations
+from shappy_lab.rl.parts.part import Code, Minibatch, ModelOutput
 
 
 class PrivilegedLatent(EncoderPart):
-    """The `coached` robots act on the teacher's latent, and the others on the student's."""
+    """The robots in `uses_privileged` act on the teacher's latent, and the others on the student's."""
 
     needs_critic = True
 
-    def __init__(self, wiring: Wiring, names: list[str] | None, hidden: list[int], student: FeedForward) -> None:
+    def __init__(
+        self, layout: ObservationLayout, names: list[str] | None, hidden: list[int], student: FeedForward
+    ) -> None:
         super().__init__(imitation=1.0)
-        self.privileged, self._unit = wiring.source(names), student.unit
+        self.privileged = layout.select(names)
+        self._unit = student.unit
         self.teacher = mlp(self.privileged.width, hidden, student.widths["latent"])
-        self.coaching_groups, self.coached = self.privileged.groups, wiring.env.sim.zeros(1, dtype=torch.bool)
+        self.privileged_groups = self.privileged.groups
+        self.uses_privileged = layout.zeros(1, dtype=torch.bool)
 
     def teacher_latent(self, observations: Observations) -> Tensor:
         latent = self.teacher(self.privileged(observations)).float()
@@ -34,15 +38,15 @@ class PrivilegedLatent(EncoderPart):
         return list(self.teacher.parameters())
 
     def annotate(self, observations: Observations) -> dict[str, Tensor]:
-        return {"@coached": self.coached}
+        return {"@privileged": self.uses_privileged}
 
-    def coach(self, code: Code, observations: Observations) -> Code:
-        return {"latent": torch.where(observations["@coached"], self.teacher_latent(observations), code["latent"])}
+    def substitute(self, code: Code, observations: Observations) -> Code:
+        return {"latent": torch.where(observations["@privileged"], self.teacher_latent(observations), code["latent"])}
 
     def _imitation(self, batch: Minibatch, mask: Tensor | None = None) -> dict[str, Tensor]:
         with torch.no_grad():
             target = self.teacher_latent(batch.observations)
-        return {"imitation": squared_error(batch.made.code["latent"], target, mask)}
+        return {"imitation": squared_error(batch.actor_output.code["latent"], target, mask)}
 
     def diagnose(self, batch: Minibatch) -> dict[str, Tensor]:
         spread = self.teacher_latent(batch.observations).var(dim=0).mean()
@@ -60,32 +64,33 @@ class CtsCfg(EncoderCfg):
     student_every: Annotated[int, Field(ge=2)] = 4
     """One robot in this many is a student, which spreads the students over all terrain."""
 
-    def encoder(self, wiring: Wiring) -> FeedForward:
-        history, widths = wiring.frames(), {"latent": self.latent_dim}
+    def encoder(self, layout: ObservationLayout) -> FeedForward:
+        history = layout.frames()
+        widths = {"latent": self.latent_dim}
         return FeedForward(history, mlp(history.width, self.hidden_dims, self.latent_dim), widths, unit=True)
 
-    def part(self, wiring: Wiring, encoder: FeedForward) -> "Cts":
-        return Cts(self, wiring, encoder)
+    def part(self, layout: ObservationLayout, encoder: FeedForward) -> "Cts":
+        return Cts(self, layout, encoder)
 
 
 class Cts(PrivilegedLatent):
-    def __init__(self, cfg: CtsCfg, wiring: Wiring, encoder: FeedForward) -> None:
-        super().__init__(wiring, cfg.privileged, cfg.hidden_dims, encoder)
-        self.coached[:] = True
-        self.coached[:: cfg.student_every] = False
-        share = self.coached.float().mean()
-        self._importance = torch.where(self.coached, 1 / share, 1 / (1 - share))
-        self.critic_width = wiring.critic_width + cfg.latent_dim
+    def __init__(self, cfg: CtsCfg, layout: ObservationLayout, encoder: FeedForward) -> None:
+        super().__init__(layout, cfg.privileged, cfg.hidden_dims, encoder)
+        self.uses_privileged[:] = True
+        self.uses_privileged[:: cfg.student_every] = False
+        share = self.uses_privileged.float().mean()
+        self._importance = torch.where(self.uses_privileged, 1 / share, 1 / (1 - share))
+        self.critic_width = layout.critic_width + cfg.latent_dim
 
-    def critic_input(self, own: Tensor, actor: Pass, observations: Observations) -> Tensor:
-        return torch.cat([own, actor.fed["latent"].detach()], dim=1)
+    def critic_input(self, own: Tensor, actor: ModelOutput, observations: Observations) -> Tensor:
+        return torch.cat([own, actor.fed_code["latent"].detach()], dim=1)
 
-    def weigh(self, advantages: Tensor) -> Tensor:
+    def weight_advantages(self, advantages: Tensor) -> Tensor:
         """So that the surrogate is the teachers' mean plus the students' mean."""
         return advantages * self._importance
 
     def losses(self, batch: Minibatch) -> dict[str, Tensor]:
-        return self._imitation(batch, ~batch.observations["@coached"])
+        return self._imitation(batch, ~batch.observations["@privileged"])
 
 
 @configclass
@@ -100,23 +105,23 @@ class RmaCfg(TcnCfg):
     adaptation_share: Fraction = 0.15
     """The second phase's share of the run's budget."""
 
-    def encoder(self, wiring: Wiring) -> FeedForward:
-        encoder = super().encoder(wiring)
+    def encoder(self, layout: ObservationLayout) -> FeedForward:
+        encoder = super().encoder(layout)
         encoder.detached = True
         return encoder
 
-    def part(self, wiring: Wiring, encoder: FeedForward) -> "Rma":
-        return Rma(self, wiring, encoder)
+    def part(self, layout: ObservationLayout, encoder: FeedForward) -> "Rma":
+        return Rma(self, layout, encoder)
 
 
 class Rma(PrivilegedLatent):
-    def __init__(self, cfg: RmaCfg, wiring: Wiring, encoder: FeedForward) -> None:
-        super().__init__(wiring, cfg.factors, cfg.factor_dims, encoder)
+    def __init__(self, cfg: RmaCfg, layout: ObservationLayout, encoder: FeedForward) -> None:
+        super().__init__(layout, cfg.factors, cfg.factor_dims, encoder)
         self._switch = 1 - cfg.adaptation_share
 
     def start_rollout(self, progress: float) -> None:
         self.holds_policy = progress >= self._switch
-        self.coached.fill_(not self.holds_policy)
+        self.uses_privileged.fill_(not self.holds_policy)
 
     def losses(self, batch: Minibatch) -> dict[str, Tensor]:
         return self._imitation(batch)

@@ -1,19 +1,19 @@
 """Shappy on gaps, high steps, hurdles and stairs: blind, privileged, as a depth student, and with PIE."""
 
 from shappy_lab import mdp
-from shappy_lab.config import configclass, per_device
+from shappy_lab.config import configclass
 from shappy_lab.envs import register_task
 from shappy_lab.managers import ObservationTermCfg as ObsTerm
 from shappy_lab.managers import TerminationTermCfg, UniformNoiseCfg
 from shappy_lab.rl import CourseEvaluationCfg
 from shappy_lab.scene import TerrainGeneratorCfg
 from shappy_tasks.pie import PIE_IMAGE, PiePpoCfg
-from shappy_tasks.shappy.agents import PrivilegedPpoCfg, StairsPpoCfg
+from shappy_tasks.shappy.agents import LongRolloutPpoCfg
 from shappy_tasks.shappy.students import NOSE_CAMERA, DepthStudentCfg, add_camera
-from shappy_tasks.shappy.tasks import BlindStairsCfg, only
+from shappy_tasks.shappy.tasks import BlindStairsCfg, only, without_operator
 from shappy_terrains import FlatTerrainCfg, ParkourTrackCfg, StairFlightCfg
 
-_COURSE = CourseEvaluationCfg("field", 1000, levels=[2, 5], trials=16)
+_COURSE = CourseEvaluationCfg(course="field", interval=1000, levels=[2, 5], trials=16)
 _TRACK = ParkourTrackCfg(
     num_obstacles=2,
     lane_width=0.8,
@@ -32,9 +32,9 @@ _TRACK = ParkourTrackCfg(
 
 
 @configclass
-class ParkourPpoCfg(StairsPpoCfg):
+class ParkourPpoCfg(LongRolloutPpoCfg):
     experiment_name = "shappy_parkour_blind"
-    max_iterations = per_device(cpu=2500, cuda=1500)
+    max_iterations = 2500
     evaluation: CourseEvaluationCfg | None = _COURSE
 
 
@@ -45,17 +45,20 @@ class BlindParkourCfg(BlindStairsCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        without_operator(self)
         kinds = {
             "gaps": _TRACK.replace(proportion=0.4, obstacles=["gap"]),
             "step": _TRACK.replace(proportion=0.2, obstacles=["step"]),
             "hurdles": _TRACK.replace(proportion=0.1, obstacles=["hurdle"]),
-            "stairs": StairFlightCfg(0.2, approach_range=(0.35, 0.55)),
+            "stairs": StairFlightCfg(proportion=0.2, approach_range=(0.35, 0.55)),
             "flat": FlatTerrainCfg(proportion=0.1),
         }
-        self.scene.terrain = TerrainGeneratorCfg({**kinds}, num_rows=10, num_cols=100, max_init_terrain_level=0)
+        self.scene.terrain = TerrainGeneratorCfg(
+            sub_terrains={**kinds}, num_rows=10, num_cols=100, max_init_terrain_level=0
+        )
         self.commands.base_velocity.ranges.lane_speed = (0.35, 0.75)
         self.events.reset_base.params["pose_range"]["x"] = (-0.2, 0.1)  # or the first obstacle could be timed
-        self.terminations.hole = TerminationTermCfg(mdp.fell_into_hole, {"depth": 0.08})  # type: ignore[attr-defined]
+        self.terminations.hole = TerminationTermCfg(func=mdp.fell_into_hole, params={"depth": 0.08})  # type: ignore[attr-defined]
         self.terminations.stuck.params["patience"] = 2.5
         only(self.curriculum, "terrain_levels", "penalties", "motor_penalties")
         seen = self.observations
@@ -64,10 +67,13 @@ class BlindParkourCfg(BlindStairsCfg):
 
 
 @configclass
-class PrivilegedParkourPpoCfg(PrivilegedPpoCfg):
+class PrivilegedParkourPpoCfg(ParkourPpoCfg):
     experiment_name = "shappy_parkour_privileged"
-    max_iterations = per_device(cpu=2500, cuda=1500)
-    evaluation: CourseEvaluationCfg | None = _COURSE
+    obs_groups = {"actor": ["policy", "critic", "estimates"], "critic": ["critic", "estimates"]}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.algorithm.estimator = None
 
 
 @register_task("Shappy-Parkour-Privileged-v0", agent=PrivilegedParkourPpoCfg)
@@ -109,6 +115,9 @@ class PieParkourCfg(BlindParkourCfg):
         add_camera(self, NOSE_CAMERA.replace(**PIE_IMAGE))
         frame = self.observations.policy
         frame.history_length, frame.up_axis = 10, None  # type: ignore[assignment]
-        frame.joint_pos.func, frame.joint_pos.history_fill = mdp.joint_pos, None
-        frame.joint_vel = ObsTerm(mdp.joint_vel_rel, noise=UniformNoiseCfg(-1.0, 1.0), history_fill=0.0)
-        self.observations.estimates.foot_clearance = ObsTerm(mdp.foot_clearance, clip=(0.0, 0.15))
+        frame.joint_pos.func = mdp.joint_pos
+        frame.joint_pos.history_fill = None
+        frame.joint_vel = ObsTerm(
+            func=mdp.joint_vel_rel, noise=UniformNoiseCfg(n_min=-1.0, n_max=1.0), history_fill=0.0
+        )
+        self.observations.estimates.foot_clearance = ObsTerm(func=mdp.foot_clearance, clip=(0.0, 0.15))

@@ -7,7 +7,7 @@ from shappy_lab.managers import ImageGroupCfg, ObservationGroupCfg, SceneEntityC
 from shappy_lab.managers import ObservationTermCfg as ObsTerm
 from shappy_lab.rl import BeliefCfg, ConvGruCfg, DistillationCfg
 from shappy_lab.sensors import DepthCameraCfg, RayCasterCfg, RingPatternCfg
-from shappy_tasks.shappy.agents import StairsPpoCfg
+from shappy_tasks.shappy.agents import LongRolloutPpoCfg
 from shappy_tasks.shappy.tasks import BlindStairsCfg
 
 NOSE_CAMERA = DepthCameraCfg(
@@ -23,14 +23,15 @@ NOSE_CAMERA = DepthCameraCfg(
 
 
 @configclass
-class StudentCfg(StairsPpoCfg):
+class StudentCfg(LongRolloutPpoCfg):
     experiment_name = "shappy_stairs_student"
     max_iterations = 400
     distillation: DistillationCfg | None = DistillationCfg()
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.algorithm.num_learning_epochs, self.algorithm.num_mini_batches = 2, per_device(cpu=12, cuda=8)
+        self.algorithm.num_learning_epochs = 2
+        self.algorithm.num_mini_batches = 12
         self.algorithm.annealing = None
 
 
@@ -47,7 +48,9 @@ class BeliefStudentCfg(StudentCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.actor.encoder, self.algorithm.estimator, self.algorithm.symmetry = BeliefCfg(), None, None
+        self.actor.encoder = BeliefCfg()
+        self.algorithm.estimator = None
+        self.algorithm.symmetry = None
 
 
 @register_task("Shappy-Stairs-Scan-v0", agent=BeliefStudentCfg)
@@ -57,9 +60,11 @@ class ScanStairsCfg(BlindStairsCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.scene.map_scanner = RayCasterCfg(RingPatternCfg([0.04, 0.08, 0.13], 4), "foot_.*")
-        scan = {"sensor_cfg": SceneEntityCfg("map_scanner"), "ramp_steps": per_device(cpu=1e6, cuda=20e6)}
-        self.observations.scan = ObservationGroupCfg().with_terms(map=ObsTerm(mdp.noisy_height_scan, scan))  # type: ignore[attr-defined]
+        self.scene.map_scanner = RayCasterCfg(
+            pattern_cfg=RingPatternCfg(radii=[0.04, 0.08, 0.13], points_per_ring=4), body_names="foot_.*"
+        )
+        scan = {"sensor_cfg": SceneEntityCfg("map_scanner"), "ramp_steps": "25%"}
+        self.observations.scan = ObservationGroupCfg().with_terms(map=ObsTerm(func=mdp.noisy_height_scan, params=scan))  # type: ignore[attr-defined]
 
 
 @configclass
@@ -69,11 +74,14 @@ class DepthStudentCfg(StudentCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.actor.encoder, self.algorithm.estimator, self.algorithm.symmetry = ConvGruCfg(), None, None
+        self.actor.encoder = ConvGruCfg()
+        self.algorithm.estimator = None
+        self.algorithm.symmetry = None
 
 
 def add_camera(cfg: BlindStairsCfg, camera: DepthCameraCfg = NOSE_CAMERA) -> None:
-    cfg.scene.num_envs, cfg.scene.camera = per_device(cpu=384, cuda=4096), camera.copy()
+    cfg.scene.num_envs = per_device(cpu=384, cuda=4096)
+    cfg.scene.camera = camera.copy()
     cfg.observations.depth = ImageGroupCfg()  # type: ignore[attr-defined]
 
 

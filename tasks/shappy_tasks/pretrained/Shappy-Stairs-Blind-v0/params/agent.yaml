@@ -1,15 +1,15 @@
-class: shappy_lab.RslRlOnPolicyRunnerCfg
 experiment_name: shappy_stairs_blind
 run_name: ''
-num_steps_per_env: 24
-max_iterations: 4500
-save_interval: 250
+num_steps_per_env: 12
+max_iterations: 5130
+schedules_from: null
+save_interval: 400
 logger: tensorboard
 wandb_project: shappy-lab
 obs_groups:
   actor: [policy]
   critic: [critic, estimates]
-init_noise_std: 0.4
+init_noise_std: 0.09
 actor:
   class: shappy_lab.RslRlModelCfg
   hidden_dims: [256, 128, 128]
@@ -18,6 +18,8 @@ actor:
   rnn_type: null
   rnn_hidden_dim: 128
   output_gain: 0.02
+  encoder: null
+  experts: null
 critic:
   class: shappy_lab.RslRlModelCfg
   hidden_dims: [256, 128, 64]
@@ -26,18 +28,22 @@ critic:
   rnn_type: null
   rnn_hidden_dim: 128
   output_gain: 1.0
+  encoder: null
+  experts: null
 algorithm:
   class: shappy_lab.RslRlPpoAlgorithmCfg
-  num_learning_epochs: 4
-  num_mini_batches: 6
+  num_learning_epochs: 3
+  num_mini_batches: 3
   clip_param: 0.3
-  gamma: 0.99
+  gamma: 0.985
   lam: 0.9
   value_loss_coef: 1.0
   use_clipped_value_loss: false
-  entropy_coef: 0.005
+  entropy_coef: 0.002
   max_grad_norm: 1.0
-  learning_rate: 0.001
+  optimizer: adam
+  muon_momentum: 0.9
+  learning_rate: 0.0002
   schedule: adaptive
   desired_kl: 0.035
   learning_rate_bounds: [2e-05, 0.003]
@@ -45,17 +51,22 @@ algorithm:
   use_mixed_precision: null
   annealing:
     class: shappy_lab.AnnealingCfg
-    steps: [21000000.0, 33000000.0]
+    steps: [93%, 100%]
     final_share: 0.2
   value_heads: null
   estimator: {class: shappy_lab.EstimatorHeadCfg, target_group: estimates, weight: 1.0}
   symmetry: {class: shappy_lab.SymmetryCfg, mirror_loss_coeff: 2.0, mirror_loss_share: 0.25, use_data_augmentation: 
-      false}
+      false, tie_weights: false}
+  anchor: null
+  encoder_learning_rate: null
+  encoder_extra_steps: 0
+distillation: null
 evaluation:
   class: shappy_lab.CourseEvaluationCfg
-  course: stairs
-  interval: 500
+  course: operator
+  interval: 400
   rises: []
   levels: []
-  trials: 40
+  trials: 24
   protocol: strict
+class: shappy_lab.RslRlOnPolicyRunnerCfg

@@ -1,4 +1,3 @@
-class: shappy_lab.ManagerBasedRLEnvCfg
 seed: 0
 sim:
   class: shappy_lab.SimulationCfg
@@ -17,11 +16,12 @@ sim:
   njmax: 160
   arena_kb: 4096
 decimation: 4
-episode_length_s: 10.0
+episode_length_s: 14.0
 is_finite_horizon: false
 only_positive_rewards: false
 action_limit: 6.0
 compute_final_obs: false
+budget_steps: 72000
 scene:
   class: shappy_lab.InteractiveSceneCfg
   num_envs: 384
@@ -47,35 +47,52 @@ scene:
         backlash: 0.0
         target_margin: 0.1
         passive_damping: null
+        armature: null
+        friction: null
+        encoder_offset: 0.0
     battery: null
     feet: foot_.*
     minor_colliders: [shin_.*]
     disabled_colliders: []
     controller: pupper
+    visual_mjcf: null
   terrain:
     class: shappy_lab.TerrainGeneratorCfg
     sub_terrains:
       stairs:
         class: shappy_terrains.StairFlightCfg
-        proportion: 0.55
+        proportion: 0.45
         step_height_range: [0.01, 0.11]
-        step_width_range: [0.065, 0.11]
+        step_width_range: [0.07, 0.1]
         num_steps_range: [4, 6]
-        approach_range: [0.25, 0.55]
+        approach_range: [0.25, 0.5]
         landing_range: [0.3, 0.5]
-        lane_width: 0.8
+        lane_width: 0.9
         run_out: 0.15
+        nosing_range: [0.0, 0.0]
       wide_stairs:
         class: shappy_terrains.StairFlightCfg
-        proportion: 0.15
+        proportion: 0.1
         step_height_range: [0.01, 0.11]
-        step_width_range: [0.11, 0.26]
-        num_steps_range: [4, 6]
-        approach_range: [0.25, 0.55]
+        step_width_range: [0.1, 0.26]
+        num_steps_range: [3, 5]
+        approach_range: [0.25, 0.5]
         landing_range: [0.3, 0.5]
-        lane_width: 0.8
+        lane_width: 1.1
         run_out: 0.15
-      flat: {class: shappy_lab.FlatTerrainCfg, proportion: 0.3}
+        nosing_range: [0.0, 0.0]
+      manoeuvres:
+        class: shappy_terrains.StairFlightCfg
+        proportion: 0.25
+        step_height_range: [0.01, 0.11]
+        step_width_range: [0.07, 0.12]
+        num_steps_range: [4, 6]
+        approach_range: [0.25, 0.5]
+        landing_range: [0.3, 0.5]
+        lane_width: 3.8
+        run_out: 0.15
+        nosing_range: [0.0, 0.0]
+      flat: {class: shappy_lab.FlatTerrainCfg, proportion: 0.2}
     num_rows: 21
     num_cols: 100
     difficulty: even
@@ -119,7 +136,7 @@ actions:
     preserve_order: false
     scale: 0.75
     use_default_offset: true
-    delay_range_s: [0.0, 0.02]
+    delay_range_s: [0.0, 0.025]
 observations:
   policy:
     class: shappy_lab.ObservationGroupCfg
@@ -396,19 +413,20 @@ observations:
       history_fill: null
 commands:
   base_velocity:
-    class: shappy_lab.LaneVelocityCommandCfg
-    class_type: shappy_lab.LaneVelocityCommand
-    resampling_time_range: [2.0, 5.0]
+    class: shappy_lab.OperatorVelocityCommandCfg
+    class_type: shappy_lab.OperatorVelocityCommand
+    resampling_time_range: [0.7, 2.5]
+    debug_vis: false
     asset_name: robot
     ranges:
       class: shappy_lab.LaneVelocityCommandCfg.Ranges
-      lin_vel_x: [-0.8, 0.8]
+      lin_vel_x: [-0.85, 0.85]
       lin_vel_y: [-0.55, 0.55]
       ang_vel_z: [-2.1, 2.1]
       heading: [-3.141592653589793, 3.141592653589793]
-      lane_speed: [0.28, 0.78]
-    rel_standing_envs: 0.1
-    zero_axis_probability: 0.25
+      lane_speed: [0.35, 0.78]
+    rel_standing_envs: 0.35
+    zero_axis_probability: 0.3
     dead_band: 0.0
     heading_command: false
     rel_heading_envs: 1.0
@@ -416,6 +434,18 @@ commands:
     lookahead: 0.5
     lane_gain: 2.0
     max_lane_yaw_rate: 1.0
+    manoeuvres: {release: 0.25}
+    manoeuvres_by_kind:
+      manoeuvres: {release: 0.1, back_off: 0.2, turn: 0.25, wander: 0.05}
+    phase_in: [22%, 38%]
+    rel_creeping: 0.3
+    creeping_speed: [0.12, 0.3]
+    back_off_speed: [0.15, 0.45]
+    turn_rate: [0.6, 1.5]
+    rel_unsteered_envs: 0.25
+    rel_slanted_envs: 0.45
+    max_slant: 0.65
+    turn_first_above: 1.0
 rewards:
   track_lin_vel_xy_exp:
     class: shappy_lab.RewardTermCfg
@@ -436,8 +466,8 @@ rewards:
   progress:
     class: shappy_lab.RewardTermCfg
     func: shappy_lab.progress
-    params: {command_name: base_velocity, enough: 0.7}
-    weight: 1.8
+    params: {command_name: base_velocity, enough: 0.7, min_speed: 0.1}
+    weight: 2.6
     group: task
     uneven_scale: 1.0
     after_floor: false
@@ -485,18 +515,10 @@ rewards:
       command_name: base_velocity
       sensor_cfg: {class: shappy_lab.SceneEntityCfg, name: contact_forces, joint_names: null, body_names: foot_.*, 
           preserve_order: false}
-      height: 0.02
+      height: 0.03
       max_time: 0.45
-    weight: 1.5
+    weight: 3.2
     group: task
-    uneven_scale: 1.0
-    after_floor: false
-  lane_offset:
-    class: shappy_lab.RewardTermCfg
-    func: shappy_lab.lane_offset_l2
-    params: {free: 0.08}
-    weight: 0.0
-    group: style
     uneven_scale: 1.0
     after_floor: false
   velocity_error:
@@ -566,13 +588,56 @@ rewards:
     group: style
     uneven_scale: 0.4
     after_floor: false
+  heading:
+    class: shappy_lab.RewardTermCfg
+    func: shappy_lab.heading_error_l1
+    params: {command_name: base_velocity}
+    weight: -2.0
+    group: style
+    uneven_scale: 1.0
+    after_floor: false
   stand_still:
     class: shappy_lab.RewardTermCfg
     func: shappy_lab.stand_still_joint_deviation_l1
     params: {command_name: base_velocity}
     weight: -0.3
     group: style
+    uneven_scale: 0.0
+    after_floor: false
+  steps_at_rest:
+    class: shappy_lab.RewardTermCfg
+    func: shappy_lab.steps_at_rest
+    params:
+      command_name: base_velocity
+      sensor_cfg: {class: shappy_lab.SceneEntityCfg, name: contact_forces, joint_names: null, body_names: foot_.*, 
+          preserve_order: false}
+    weight: -0.6
+    group: standing
     uneven_scale: 1.0
+    after_floor: false
+  speed_at_rest:
+    class: shappy_lab.RewardTermCfg
+    func: shappy_lab.base_speed_at_rest
+    params: {command_name: base_velocity}
+    weight: -4.0
+    group: standing
+    uneven_scale: 1.0
+    after_floor: false
+  joint_vel_at_rest:
+    class: shappy_lab.RewardTermCfg
+    func: shappy_lab.joint_vel_at_rest_l1
+    params: {command_name: base_velocity}
+    weight: -0.03
+    group: standing
+    uneven_scale: 1.0
+    after_floor: false
+  torques_at_rest:
+    class: shappy_lab.RewardTermCfg
+    func: shappy_lab.joint_torques_at_rest_l2
+    params: {command_name: base_velocity}
+    weight: -0.3
+    group: standing
+    uneven_scale: 0.15
     after_floor: false
   lin_vel_z_l2:
     class: shappy_lab.RewardTermCfg
@@ -619,7 +684,7 @@ rewards:
   overheating:
     class: shappy_lab.RewardTermCfg
     func: shappy_lab.motor_overheating
-    params: {rated_torque: 1.0}
+    params: {rated_torque: 1.0, smoothed_share: 0.6}
     weight: -0.4
     group: motor
     uneven_scale: 1.0
@@ -667,7 +732,7 @@ terminations:
   stuck:
     class: shappy_lab.TerminationTermCfg
     func: shappy_lab.stuck_in_lane
-    params: {distance: 0.05, patience: 12.0}
+    params: {distance: 0.05, patience: 3.5}
     time_out: false
 constraints: null
 events:
@@ -710,10 +775,33 @@ events:
     class: shappy_lab.EventTermCfg
     func: shappy_lab.randomize_actuator_gains
     params:
-      stiffness_distribution_params: [0.7, 1.15]
-      damping_distribution_params: [0.8, 1.4]
+      stiffness_distribution_params: [0.65, 1.15]
+      damping_distribution_params: [0.53, 1.2]
       per_joint: false
     mode: reset
+    interval_range_s: null
+  joints:
+    class: shappy_lab.EventTermCfg
+    func: shappy_lab.randomize_joint_parameters
+    params:
+      friction_distribution_params: [0.055, 0.15]
+      armature_distribution_params: [0.0008, 0.0026]
+      per_joint: false
+    mode: startup
+    interval_range_s: null
+  torque_limit:
+    class: shappy_lab.EventTermCfg
+    func: shappy_lab.randomize_effort_limit
+    params:
+      scale_range: [0.85, 1.1]
+    mode: reset
+    interval_range_s: null
+  encoders:
+    class: shappy_lab.EventTermCfg
+    func: shappy_lab.randomize_encoder_offset
+    params:
+      offset_range: [-0.02, 0.02]
+    mode: startup
     interval_range_s: null
   reset_base:
     class: shappy_lab.EventTermCfg
@@ -722,7 +810,7 @@ events:
       pose_range:
         y: [-0.1, 0.1]
         z: [0.0, 0.01]
-        yaw: [-0.25, 0.25]
+        yaw: [-0.17, 0.17]
       velocity_range: {}
     mode: reset
     interval_range_s: null
@@ -742,53 +830,73 @@ events:
         x: [-0.3, 0.3]
         y: [-0.3, 0.3]
     mode: interval
-    interval_range_s: [0.5, 2.0]
+    interval_range_s: [1.0, 5.0]
+  pick_up:
+    class: shappy_lab.EventTermCfg
+    func: shappy_lab.pick_up_at_rest
+    params: {command_name: base_velocity, share: 0.2, height: 0.08}
+    mode: interval
+    interval_range_s: [0.001, 0.001]
 curriculum:
   terrain_levels:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.terrain_levels_by_pass_rate
-    params: {}
+    params: {open_above: 0.12, floor: 0.25}
   penalties:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.ramp_reward_group
-    params: {group: style, start: 0.3, steps: 10000000.0}
+    params: {group: style, start: 0.3, steps: 35%}
   motor_penalties:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.ramp_reward_group
-    params: {group: motor, start: 0.1, steps: 12000000.0}
+    params: {group: motor, start: 0.25, after: 15%, steps: 30%}
+  standing_penalties:
+    class: shappy_lab.CurriculumTermCfg
+    func: shappy_lab.ramp_reward_group
+    params: {group: standing, start: 0.0, after: 20%, steps: 25%}
+  trot: null
   patience:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: terminations.stuck.params.patience, end: 2.2, after: 12500000.0, steps: 200000.0}
+    params: {target: terminations.stuck.params.patience, end: 2.2, after: 8%, steps: 15%}
   failure:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.failure.weight, end: -100.0, after: 12500000.0, steps: 5000000.0}
+    params: {target: rewards.failure.weight, end: -150.0, after: 8%, steps: 15%}
   tracking:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.track_lin_vel_xy_exp.weight, end: 2.6, after: 12500000.0, steps: 5000000.0}
+    params: {target: rewards.track_lin_vel_xy_exp.weight, end: 2.6, after: 8%, steps: 15%}
   turning:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.track_ang_vel_z_exp.weight, end: 2.0, after: 12500000.0, steps: 5000000.0}
+    params: {target: rewards.track_ang_vel_z_exp.weight, end: 2.0, after: 8%, steps: 15%}
   overheating:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.overheating.weight, end: -0.85, after: 12500000.0, steps: 8000000.0}
+    params: {target: rewards.overheating.weight, end: -0.85, after: 45%, steps: 20%}
+  true_heat:
+    class: shappy_lab.CurriculumTermCfg
+    func: shappy_lab.schedule
+    params: {target: rewards.overheating.params.smoothed_share, end: 0.0, after: 55%, steps: 25%}
+  weak_motors:
+    class: shappy_lab.CurriculumTermCfg
+    func: shappy_lab.schedule
+    params:
+      target: events.torque_limit.params.scale_range
+      end: [0.58, 1.1]
+      after: 50%
+      steps: 15%
   descent:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.descent_speed.weight, end: -130.0, after: 12500000.0, steps: 5000000.0}
+    params: {target: rewards.descent_speed.weight, end: -250.0, after: 45%, steps: 30%}
   foot_placement:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.foot_placement.weight, end: -60.0, after: 12500000.0, steps: 5000000.0}
-  lane_offset:
-    class: shappy_lab.CurriculumTermCfg
-    func: shappy_lab.schedule
-    params: {target: rewards.lane_offset.weight, end: -60.0, after: 21000000.0, steps: 1000000.0}
+    params: {target: rewards.foot_placement.weight, end: -60.0, after: 20%, steps: 25%}
   velocity_error:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.velocity_error.weight, end: -12.0, after: 21000000.0, steps: 2000000.0}
+    params: {target: rewards.velocity_error.weight, end: -30.0, after: 45%, steps: 20%}
+class: shappy_lab.ManagerBasedRLEnvCfg

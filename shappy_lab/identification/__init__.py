@@ -1,0 +1,1 @@
+"""Fitting a motor model to recordings of a real robot whose torso is held still."""

@@ -1,0 +1,1 @@
+"""Models, their layers and encoders, and the layout of the observations that they read."""
