@@ -40,12 +40,16 @@ def write_json(path: Path, data: Any) -> None:
     write_text(path, json.dumps(data, indent=2, allow_nan=False) + "\n")
 
 
+def parse_json(contents: bytes, source: str) -> dict[str, Any]:
+    try:
+        data = json.loads(contents)
+    except ValueError as error:
+        raise ShappyError(f"{source} is not valid JSON: {error}") from error
+    if not isinstance(data, dict):
+        raise ShappyError(f"{source} must hold a JSON object, not a {type(data).__name__}")
+    return data
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """Read a file that holds one JSON object."""
-    try:
-        data = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ShappyError(f"{path} is not valid JSON: {error}") from error
-    if not isinstance(data, dict):
-        raise ShappyError(f"{path} must hold a JSON object, not a {type(data).__name__}")
-    return data
+    return parse_json(path.read_bytes(), str(path))

@@ -9,9 +9,8 @@ from helpers import BLIND, cli, collect, make, task_setup, train
 from shappy_lab import rl
 from shappy_lab.config import validate
 from shappy_lab.deploy.controllers import ExportRefused
-from shappy_lab.deploy.export import controller_document, export_policy
+from shappy_lab.deploy.export import controller_files, export_policy
 from shappy_lab.errors import ConfigError
-from shappy_lab.evaluation.comparison import verdict
 from shappy_lab.rl.agents import COMMON_AGENTS
 from shappy_lab.rl.networks.models import Policy
 from shappy_lab.runs.checkpoint import read_checkpoint, write_checkpoint
@@ -84,7 +83,7 @@ def test_a_chain_is_refused_when_an_activation_cannot_carry_the_frames():
     policy = TrainedPolicy(small("estimator"))
     policy.actor.encoder.network[1] = torch.nn.Tanh()
     with pytest.raises(ExportRefused, match="carried through the encoder's Tanh"):
-        controller_document(policy)
+        controller_files(policy)
 
 
 @pytest.mark.parametrize(
@@ -111,24 +110,3 @@ def test_an_agent_runs_on_another_robot_and_plays_and_evaluates_from_its_folder(
     assert cli("play", "--checkpoint", tmp_path, "--seconds", 0.1) == 0
     assert cli("train", "--resume", tmp_path, "--max_iterations", 1, "agent.actor.encoder.latent_dim=4") == 1
     assert "encoder.latent_dim was 16 and is now 4" in capsys.readouterr().err
-
-
-def test_compare_trains_each_seed_once_and_groups_them(tmp_path, capsys):
-    course = ["--rise", 0.02, "--trials", 1, "--log_dir", tmp_path]
-    command = ["compare", "--task", BLIND, "--seeds", 2, "--num_envs", 8, *course, "--agent", "ppo", "moe_mlp"]
-    quick = ["env.curriculum.terrain_levels=None", "agent.actor.hidden_dims=[8]", "env.scene.terrain.num_cols=4"]
-    assert cli(*command, *quick, "--max_iterations", 1) == 0
-    groups = json.loads((tmp_path / "comparison.json").read_text())["groups"]
-    assert {group["name"]: (len(group["runs"]), group["steps"]) for group in groups} == dict.fromkeys(
-        ("ppo", "moe_mlp"), (2, 8 * 12)
-    )
-    assert groups[1]["against_best"] == "within noise" and "moe_mlp" in (tmp_path / "comparison.html").read_text()
-    assert cli(*command, *quick, "--max_iterations", 2) == 1
-    assert "other max_iterations" in capsys.readouterr().err
-    assert cli("compare", "--runs", tmp_path / "ppo_seed0", tmp_path / "moe_mlp_seed1", *course) == 0
-    assert "one seed" in capsys.readouterr().out
-
-
-def test_a_difference_counts_only_beyond_the_spread_of_seeds():
-    assert verdict([0.5, 0.52, 0.48], [0.8, 0.82, 0.79]) == "worse"
-    assert verdict([0.5, 0.9, 0.6], [0.8, 0.82, 0.79]) == "within noise" and verdict([0.1], [0.9]) == "unknown"

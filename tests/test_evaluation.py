@@ -7,12 +7,15 @@ import pytest
 import torch
 
 from helpers import BLIND, cli, shared_file, task_setup
+from shappy_lab.deploy.controllers import Sensed
 from shappy_lab.evaluation.backend import Reading
 from shappy_lab.evaluation.course import Case, Draws, Selection, get_course
 from shappy_lab.evaluation.env_backend import EnvBackend
 from shappy_lab.evaluation.evaluate import backend_for_file, backend_for_policy, evaluate
+from shappy_lab.evaluation.judge import OUTCOMES
 from shappy_lab.evaluation.protocol import PROTOCOLS
-from shappy_lab.evaluation.trials import OUTCOMES, run_trials, summarise, wilson_interval
+from shappy_lab.evaluation.rows import summarise, wilson_interval
+from shappy_lab.evaluation.trials import run_trials
 from shappy_lab.runs import Run
 from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.training import course_monitor as monitor
@@ -86,11 +89,7 @@ def test_trial_k_is_the_same_whatever_the_trial_count(pretrained, backend_of):
     backend, course = backend_of(pretrained, STRICT), get_course("stairs")(pretrained.env.scene.robot.layout)
     few, many = (run_trials(backend, course, Case(0.04, 0.08, 0.5), count, seed=1) for count in (3, 70))
     for one, same in zip(few, many, strict=False):
-        assert (one.outcome, one.seconds, one.rms_torque.tolist()) == (
-            same.outcome,
-            same.seconds,
-            same.rms_torque.tolist(),
-        )
+        assert one.outcome == same.outcome and np.array_equal(one.path, same.path)
 
 
 def test_robots_of_one_batch_each_get_their_own_tile_and_time(pretrained):
@@ -106,7 +105,7 @@ def test_robots_of_one_batch_each_get_their_own_tile_and_time(pretrained):
     for backend in (EnvBackend(pretrained, STANDARD), backend_for_policy(pretrained, STANDARD)):
         trials = run_trials(backend, Mixed(backend.layout), Case(0.02, 0.08, 0.5), 4, 0)
         assert [OUTCOMES[trial.outcome] == "crossed" for trial in trials] == [True, False, False, True]
-        assert trials[2].seconds == pytest.approx(0.2)
+        assert trials[2].measures["seconds"] == pytest.approx(0.2)
 
 
 def test_both_simulators_agree_on_a_policy_that_either_can_run(pretrained):
@@ -177,12 +176,14 @@ def test_the_replica_keeps_the_controllers_rules():
     replica = PupperReplica(linear_document(weights, history=2, kp=50))
     replica.start(1)
     readings = np.array([[500.0, 0, 0]]), np.array([[0, 0, -0.8]]), np.array([[1.0, 0, 0]]), np.array([DEFAULT_POSE])
-    first, second = (replica.tick(np.arange(1), *readings, fade)[0] - DEFAULT_POSE for fade in (0.5, 1.0))
+    first, second = (
+        replica.tick(np.arange(1), Sensed(*readings, np.zeros((1, 12))), fade)[0] - DEFAULT_POSE for fade in (0.5, 1.0)
+    )
     # In order: the blank frame's gravity, the faded last action, the joint clip, the blank up-axis, the ±100 clip.
     assert first[:5] == pytest.approx([0.25, 0, 1.52, 0, 0.025]) and second[:5] == pytest.approx(
         [0.4, 0.25, 1.52, 0.5, 0.05]
     )
-    assert replica.stiffness == 10
+    assert (replica.stiffness == 10).all()
 
 
 @pytest.mark.parametrize(
@@ -229,7 +230,13 @@ def test_evaluate_compares_policies_and_seeds_in_json_and_one_page(tmp_path, cap
     page = (tmp_path / "out" / "r.html").read_text()
     assert "<b>" not in page and "&lt;b&gt;" in page and page.count("<h2>") == 4
     assert {source[:18] for source in re.findall(r'(?:src|href)="([^"]*)', page)} == {"data:image/svg+xml"}
-    for caption in ("Crossings against rise", "by rise and tread", "Gait of one trial", "Torque per joint"):
+    for caption in (
+        "Crossings against rise",
+        "by rise and tread",
+        "A good trial",
+        "A failed trial",
+        "Torque per joint",
+    ):
         assert caption in page
 
 

@@ -168,7 +168,7 @@ def test_a_function_an_array_and_a_mesh_give_vertical_risers_and_smooth_ramps(tm
     env = make(plain_cfg(4, terrain=TerrainGeneratorCfg(dict(zip("abcd", kinds, strict=True)), num_cols=4, num_rows=2)))
     assert not run(env, 10)[2].any()
     with pytest.raises(ConfigError, match="set unit"):
-        tile_of(kinds[3].replace(unit=1.0))
+        tile_of(kinds[3].replace(unit=None))
 
 
 @pytest.mark.parametrize(

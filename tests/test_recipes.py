@@ -8,7 +8,7 @@ import torch
 from helpers import flight, group, make, place, plain_cfg, run, task_setup
 from shappy_lab import mdp
 from shappy_lab.deploy.controllers import ExportRefused
-from shappy_lab.deploy.export import controller_document
+from shappy_lab.deploy.export import controller_files
 from shappy_lab.managers import ConstraintTermCfg, ObservationTermCfg, RewardTermCfg, SceneEntityCfg
 from shappy_lab.mdp.mirror import group_mirror
 from shappy_lab.rl import RslRlVecEnvWrapper
@@ -96,7 +96,7 @@ def test_the_direction_reward_guides_until_goals_are_reached_and_stalling_is_pen
 
 def test_a_goal_policy_is_not_exported_as_if_it_took_velocities():
     with pytest.raises(ExportRefused, match="follows a GoalCommand"):
-        controller_document(TrainedPolicy(task_setup("Shappy-Stairs-Goal-v0")))
+        controller_files(TrainedPolicy(task_setup("Shappy-Stairs-Goal-v0")))
 
 
 def test_the_gait_clock_trots_and_swing_height_is_measured_from_the_terrain():

@@ -11,6 +11,7 @@ from shappy_lab.evaluation.protocol import PROTOCOLS
 from shappy_lab.managers import EventTermCfg
 from shappy_lab.scene import BatteryCfg
 from shappy_lab.scene.model import build_spec, compile_spec
+from shappy_lab.sim import SimulationCfg
 from shappy_robots import PUPPER_V3_CFG
 from shappy_robots.pupper.replica import PupperReplica
 from shappy_robots.pupper.robot import DEFAULT_POSE
@@ -18,7 +19,11 @@ from shappy_robots.pupper.robot import DEFAULT_POSE
 
 def test_the_model_follows_the_official_one_through_three_seconds_of_driven_motion():
     standard = PROTOCOLS["standard"]
-    ours = compile_spec(build_spec(standard.robot(PUPPER_V3_CFG), standard.terrain(), standard.simulation(), [], 0.0))
+    ours = compile_spec(
+        build_spec(
+            standard.robot(PUPPER_V3_CFG), standard.terrain(), standard.simulation(SimulationCfg(), 0.02), [], 0.0
+        )
+    )
     official = mujoco.MjModel.from_xml_path(str(shared_file("robots/pupper_v3_official.xml")))
     official.actuator_biasprm[:, 2], official.opt.iterations, official.opt.ls_iterations = -0.25, 100, 50
     np.testing.assert_allclose(ours.jnt_range, official.jnt_range)

@@ -6,7 +6,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from shappy_lab.cli.arguments import reclaim_overrides
+from shappy_lab.cli.arguments import overrides_first
 from shappy_lab.errors import ShappyError
 from shappy_lab.process import collect_less_garbage, spin_briefly
 
@@ -50,8 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = list(sys.argv[1:] if argv is None else argv)
     if not argv or argv[0] not in parsers:
         parser.parse_args(argv)  # prints the help or the error, and exits
-    command, args = argv[0], parsers[argv[0]].parse_intermixed_args(argv[1:])
-    reclaim_overrides(args)
+    command, args = argv[0], parsers[argv[0]].parse_intermixed_args(overrides_first(argv[1:]))
     logging.basicConfig(format="%(levelname)s: %(message)s")
     try:
         load_tasks(args.task_file)

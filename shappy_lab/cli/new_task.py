@@ -2,15 +2,40 @@
 
 import argparse
 import importlib.util
+import json
 import keyword
 import re
 from pathlib import Path
+from typing import Any
 
+from shappy_lab.cli import arguments
 from shappy_lab.errors import ShappyError
+
+_MOTOR_FIELDS = ("joint_names_expr", "stiffness", "damping", "effort_limit", "passive_damping", "armature")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="new or empty; its name becomes the package's")
+    parser.add_argument("--robot", type=Path, metavar="FILE", help=arguments.ROBOT_HELP)
+
+
+def _robot_values(path: Path, package: Path) -> dict[str, Any]:
+    """What the template needs. The robot's files are copied into the package."""
+    from shappy_lab.inspection.inference import infer_robot
+    from shappy_lab.runs.held_files import copy_with_includes
+    from shappy_lab.scene.layout import RobotLayout
+
+    inferred = infer_robot(path)
+    robot = inferred.robot
+    copy = copy_with_includes(robot.files()["mjcf"], package / "robot")
+    return {
+        "file": copy.relative_to(package).as_posix(),
+        "robot": robot,
+        "motor": {name: value for name, value in vars(robot.actuators["legs"]).items() if name in _MOTOR_FIELDS},
+        "sim": inferred.sim,
+        "sources": inferred.sources,
+        "is_symmetric": RobotLayout.of(robot).is_symmetric,
+    }
 
 
 def run(args: argparse.Namespace) -> None:
@@ -34,8 +59,12 @@ def run(args: argparse.Namespace) -> None:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("shappy_lab.cli", "new_task_files"), keep_trailing_newline=True
     )
-    for name in templates.list_templates(["jinja"]):
-        text = templates.get_template(name).render(package=package, task=task)
-        write_text(folder / name.removesuffix(".jinja").replace("package/", f"{package}/"), text)
+    templates.filters["literal"] = lambda value: json.dumps(value, ensure_ascii=False) if value is not None else "None"
+    values = _robot_values(args.robot, folder / package) if args.robot else {}
+    files = {name: name for name in ("README.md", "pyproject.toml", "package/__init__.py")}
+    files["package/task.py"] = "package/robot_task.py" if args.robot else "package/task.py"
+    for name, template in files.items():
+        text = templates.get_template(f"{template}.jinja").render(package=package, task=task, **values)
+        write_text(folder / name.replace("package/", f"{package}/"), text)
     print(f"Wrote {args.folder}. Edit {package}/task.py, then:")
     print(f"  pip install --editable {shlex.quote(str(folder))}\n  shappy train --task {task}")

@@ -13,6 +13,7 @@ from shappy_lab.errors import ConfigError, ShappyError
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
     from shappy_lab.runs import Checkpoint, Setup
+    from shappy_lab.scene import Tile
     from shappy_lab.viz.playback import Agent
 
 
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--task", metavar="ID", help="with --agent, or with --checkpoint pretrained")
     add("--agent", choices=["zero", "random"], help="instead of a checkpoint")
     add("--video", type=Path, metavar="FILE", help="film the first environment, as .mp4")
-    add("--seconds", type=arguments.positive, metavar="S", help="default: 10, or in the viewer until Ctrl-C")
+    add("--seconds", type=arguments.positive, metavar="S", help="default: 10, a route's time, or in the viewer no end")
     add("--rise", type=float, metavar="M", help="hold the terrain at the level nearest to this rise")
     add(
         "--viewer",
@@ -30,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: in a terminal, unless --video or --seconds is given",
     )
     add("--port", type=arguments.port, default=8080, help="the viewer's, on 127.0.0.1; if taken, the next free one")
+    arguments.add_ground_options(parser)
+    add("--speed", type=arguments.positive, metavar="V", help="along --route, in m/s (default: the course's)")
     arguments.add_simulation_options(parser)
 
 
@@ -49,6 +52,23 @@ def _environment(setup: "Setup", checkpoint: "Checkpoint | None", rise: float | 
     return env
 
 
+def _own_ground(args: argparse.Namespace, setup: "Setup") -> "tuple[Tile, float, float] | None":
+    """The tile along `--route`, the speed, and the seconds that an attempt may take."""
+    from shappy_lab.evaluation.course import Selection, get_course
+    from shappy_lab.scene.layout import RobotLayout
+
+    if (ground := arguments.ground_of(args)) is None:
+        if args.speed:
+            raise ShappyError("--speed is for --ground and --route")
+        return None
+    course = get_course("route")(RobotLayout.of(setup.env.scene.robot))
+    rises = [] if args.rise is None else [args.rise]
+    [case] = course.cases(Selection(rises, speeds=[args.speed] if args.speed else [], ground=ground))
+    print(course.describe())
+    tile = course.tile(case, 0)
+    return tile, case.speed, course.time_limit(case, tile)
+
+
 def _view(args: argparse.Namespace, setup: "Setup", agent: "Agent") -> None:
     from shappy_lab.evaluation.course import Case, Selection, get_course
     from shappy_lab.scene.layout import RobotLayout
@@ -58,17 +78,22 @@ def _view(args: argparse.Namespace, setup: "Setup", agent: "Agent") -> None:
     cases = course.cases(Selection(rises=[] if args.rise is None else [args.rise]))
     first = cases[min(1, len(cases) - 1)]
     stairs = Stairs(lambda rise, tread: course.tile(Case(rise, tread), 0), first.rise, first.tread)
-    viewer = Viewer(setup.env, agent, stairs, args.port)
+    own = _own_ground(args, setup)
+    viewer = Viewer(setup.env, agent, stairs, args.port, own[0] if own else None)
+    if own:
+        viewer.controls.forward.value = own[1]
     print(f"The viewer is at {viewer.url}. Ctrl-C ends it.", flush=True)
     with contextlib.suppress(KeyboardInterrupt):
         viewer.run(args.seconds or math.inf)
 
 
 def run(args: argparse.Namespace) -> None:
+    from shappy_lab.envs import ManagerBasedRLEnv
     from shappy_lab.envs.side import side_cfg
     from shappy_lab.runs import Setup
     from shappy_lab.runs.policy import TrainedPolicy
     from shappy_lab.viz.playback import play
+    from shappy_lab.viz.referee import for_driving
 
     if args.video is not None and args.video.suffix.lower() != ".mp4":
         raise ShappyError(f"--video writes MP4, so its name must end in .mp4, not '{args.video.name}'")
@@ -82,13 +107,20 @@ def run(args: argparse.Namespace) -> None:
     if trained is not None and trained.checkpoint is not None:
         print(f"Playing {trained.checkpoint.describe()}")
     setup.env = side_cfg(setup.env, 16, "cpu" if viewing else "auto")  # a single robot is faster on a CPU
-    setup.override(arguments.overrides_of(args))
+    for note in setup.override(arguments.overrides_of(args)):
+        print(note)
     device = setup.settle()
     agent = trained.as_function(device) if trained else float(args.agent == "random")
     if viewing:
         return _view(args, setup, agent)
-    env, seconds = _environment(setup, trained.checkpoint if trained else None, args.rise), args.seconds or 10.0
-    endings = play(env, agent, seconds, args.video)
+    if own := _own_ground(args, setup):
+        tile, speed, seconds = own
+        env = ManagerBasedRLEnv(for_driving(setup.env, tile))
+    else:
+        speed, seconds = None, 10.0
+        env = _environment(setup, trained.checkpoint if trained else None, args.rise)
+    seconds = args.seconds or round(seconds)
+    endings = play(env, agent, seconds, args.video, speed)
     summary = ", ".join(f"{name} {count}" for name, count in endings.most_common() if count) or "none ended"
     print(f"{env.num_envs} environments for {seconds:g} s. Episodes: {summary}")
     if args.video is not None:

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--task", metavar="ID", help="see list_envs")
+    subject = parser.add_mutually_exclusive_group()
+    subject.add_argument("--task", metavar="ID", help="see list_envs")
+    subject.add_argument("--robot", type=Path, metavar="FILE", help=arguments.ROBOT_HELP)
     parser.add_argument("--agent", metavar="NAME", help="default: ppo")
     parser.add_argument("--max_iterations", type=arguments.count, metavar="N", help="with --resume, this many more")
     parser.add_argument("--max_seconds", type=arguments.positive, metavar="S", help="training time after start-up")
@@ -56,16 +58,21 @@ def _setup(args: argparse.Namespace) -> "Setup | None":
     from shappy_lab.runs.folder import locate, setup_from_folder
     from shappy_lab.training.plan import for_here_and_now, refuse_shipped
 
+    if args.robot is not None:
+        if args.resume or args.config:
+            raise ShappyError("--resume and --config bring their own robot, so they take no --robot")
+        return arguments.setup_of_robot(args.robot, args.agent or DEFAULT_AGENT)
     if args.config is not None:
         if args.resume:
             raise ShappyError("--resume takes the config in the run's own params/; edit that, and leave out --config")
         return for_here_and_now(setup_from_folder(args.config, args.task, args.agent))
+    pretrained = args.init == "pretrained"
     source = locate(args.resume or args.init, args.task)[0] if args.resume or args.init else None
-    if source is not None and (args.resume or args.task is None or args.init == "pretrained"):
+    if source is not None and (args.resume or args.task is None or pretrained):
         _require_same(args, source.task, source.agent_name)
         if args.resume:
             refuse_shipped(source)
-        return for_here_and_now(find_checkpoint(args.init, args.task).setup()) if args.init == "pretrained" else None
+        return for_here_and_now(find_checkpoint(args.init, args.task).setup()) if pretrained else None
     if args.task is None:
         return None
     inherited = source and source.agent_name in agent_names(get_task(args.task)) and source.agent_name

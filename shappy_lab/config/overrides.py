@@ -36,3 +36,20 @@ def apply_override(roots: dict[str, Any], override: str) -> None:
         node[leaf] = value
     else:
         setattr(node, leaf, value)
+
+
+def split_values(text: str) -> list[str]:
+    """`env.a.b=1,2,[3,4]` as three overrides. Commas inside brackets and braces do not split."""
+    path, _, values = text.partition("=")
+    found = [""]
+    depth = 0
+    for character in values:
+        depth += (character in "[{(") - (character in ")}]")
+        if character == "," and not depth:
+            found.append("")
+        else:
+            found[-1] += character
+    found = [value.strip() for value in found]
+    if len(set(found)) < max(2, len(found)) or not all(found):
+        raise ConfigError(f"a sweep is a setting with two or more different values, as env.a.b=1,2,3; not '{text}'")
+    return [f"{path.strip()}={value}" for value in found]

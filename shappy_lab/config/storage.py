@@ -152,7 +152,11 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return data
 
 
-def write_yaml(path: Path, data: dict[str, Any]) -> None:
+def yaml_text(data: dict[str, Any]) -> str:
     text = io.StringIO()
     _yaml().dump(data, text)
-    write_text(path, text.getvalue())
+    return text.getvalue()
+
+
+def write_yaml(path: Path, data: dict[str, Any]) -> None:
+    write_text(path, yaml_text(data))

@@ -30,6 +30,8 @@ def _describe_term(name: str, channel: ObservationChannel, env: ManagerBasedRLEn
     if isinstance(params.get("asset_cfg"), SceneEntityCfg) and description["func"].startswith("shappy_lab.joint_"):
         chosen = index_list(params["asset_cfg"].joint_ids, len(joint_names))
         description["joint_names"] = [joint_names[joint] for joint in chosen]
+        if params.get("from_ref"):
+            description["joint_ref"] = env.scene.robot.layout.joint_refs[chosen].tolist()
     return description
 
 
@@ -43,9 +45,9 @@ def describe(policy: TrainedPolicy) -> dict[str, Any]:
             motors = term.motor_ids
             entry |= {
                 "joint_names": term.joint_names,
-                "offset": (layout.default_joint_pos[term.joint_ids] * term.cfg.use_default_offset).tolist(),
+                "offset": term.nominal_offset(),
                 "scale": term.scale.tolist(),
-                "target_limits": layout.target_limits[motors].tolist(),
+                "target_limits": layout.target_limits[motors].clip(*term.clip.double().numpy()[..., None]).tolist(),
                 "stiffness": layout.stiffness[motors].round(9).tolist(),
                 "damping": layout.damping[motors].round(9).tolist(),
                 "effort_limit": layout.effort_limits[motors].tolist(),

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,25 +25,42 @@ class ExportRefused(ShappyError):
     """The format cannot express this policy, or its reader would misread it."""
 
 
-class Replica(Protocol):
-    """A policy file running under its controller's rules, on a batch of robots. Joints are in the model's order."""
+Files = dict[str, bytes]
+"""What a controller reads, by its place in the export's folder."""
 
+
+@dataclass(frozen=True)
+class Sensed:
+    """What some robots measure in one tick, and the stick's command."""
+
+    gyro: Floats
+    gravity: Floats
+    command: Floats
+    angles: Floats
+    speeds: Floats
+
+
+class Replica(Protocol):
+    """A policy's files running under their controller's rules, on a batch of robots."""
+
+    joint_names: list[str]
+    """The order of all its values for joints."""
     period: float
     """Seconds between ticks."""
-    stiffness: float
-    damping: float
+    stiffness: Floats
+    damping: Floats
     default_pose: Floats
     idle_seconds: float
     """At start-up the robot holds the default pose for this long, with `idle_gains`."""
-    idle_gains: tuple[float, float]
+    idle_gains: tuple[Floats, Floats]
     fade_seconds: float
-    """Then the actions fade in over this long."""
+    """Then the policy runs without a command for this long. A controller may fade its actions in meanwhile."""
 
     def start(self, count: int) -> None:
         """Activate the controller on `count` robots."""
 
-    def tick(self, ids: Ids, gyro: Floats, gravity: Floats, command: Floats, angles: Floats, fade: float) -> Floats:
-        """Joint targets for the robots `ids`, from their readings."""
+    def tick(self, ids: Ids, sensed: Sensed, fade: float) -> Floats:
+        """Joint targets for the robots `ids`."""
 
     def infer(self, observations: "Tensor") -> "Tensor":
         """The network's next output for all robots, from whole observation vectors."""
@@ -69,14 +87,24 @@ class Controller(ABC):
     robot: ArticulationCfg
     """The robot that a policy file is judged on when it comes without a run."""
     hardware: Hardware | None = None
+    filenames: tuple[str, ...]
 
     @abstractmethod
-    def export(self, policy: "TrainedPolicy") -> dict[str, Any]:
-        """The contents of the controller's JSON file. Raises `ExportRefused`, with the reason."""
+    def export(self, policy: "TrainedPolicy") -> Files:
+        """The controller's files. Raises `ExportRefused`, with the reason."""
 
     @abstractmethod
-    def load(self, document: dict[str, Any]) -> Replica:
-        """Read such a file as the controller would. Raises `ShappyError` where it would fail or misbehave."""
+    def load(self, files: Files) -> Replica:
+        """Read them as the controller would. Raises `ShappyError` where it would fail or misbehave."""
+
+    def read(self, path: Path) -> Files:
+        """From an export's folder, or from the file itself if the controller has only one."""
+        if len(self.filenames) == 1 and not path.is_dir():
+            return {self.filenames[0]: path.read_bytes()}
+        for name in self.filenames:
+            if not (path / name).is_file():
+                raise ShappyError(f"the {self.name} controller reads a folder with {name}, which this is not")
+        return {name: (path / name).read_bytes() for name in self.filenames}
 
 
 CONTROLLERS: dict[str, Controller] = {}

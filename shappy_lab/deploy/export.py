@@ -1,4 +1,4 @@
-"""Writing a policy as ONNX, TorchScript or a controller's JSON. Each is run against the live policy first."""
+"""Writing a policy as ONNX, TorchScript or a controller's files. Each is run against the live policy first."""
 
 import contextlib
 import io
@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from shappy_lab.deploy.contract import describe
-from shappy_lab.deploy.controllers import CONTROLLERS, ExportRefused, get_controller
+from shappy_lab.deploy.controllers import CONTROLLERS, ExportRefused, Files, get_controller
 from shappy_lab.deploy.standalone import Stateful, Stateless
 from shappy_lab.errors import ShappyError, unknown_name
 from shappy_lab.files import atomic_path
@@ -21,7 +21,6 @@ from shappy_lab.rl.networks.models import LatentModel, Policy, image_group, mode
 from shappy_lab.runs.policy import TrainedPolicy
 
 METADATA_KEY = "shappy_lab"
-_FILENAMES = ("policy.json", "policy.onnx", "policy.pt")
 _TOLERANCE = 1e-4
 _CHECKED_STEPS = 40
 
@@ -41,10 +40,12 @@ def _quietly() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _onnx(policy: TrainedPolicy) -> tuple[bytes, Runner]:
-    import onnxruntime
+def _onnx_module(policy: TrainedPolicy) -> Any:
+    return (Stateless(policy) if isinstance(policy.actor, LatentModel) else policy.actor.as_onnx()).eval()
 
-    module = (Stateless(policy) if isinstance(policy.actor, LatentModel) else policy.actor.as_onnx()).eval()
+
+def onnx_file(policy: TrainedPolicy) -> bytes:
+    module = _onnx_module(policy)
     names, examples = module.input_names, module.get_dummy_inputs()
     with _quietly():
         program = torch.onnx.export(
@@ -54,7 +55,15 @@ def _onnx(policy: TrainedPolicy) -> tuple[bytes, Runner]:
     for node in program.model.graph:
         node.metadata_props.clear()  # stack traces, with the paths of this computer
     program.model.metadata_props[METADATA_KEY] = json.dumps(describe(policy))
-    contents = program.model_proto.SerializeToString()
+    return program.model_proto.SerializeToString()
+
+
+def _onnx(policy: TrainedPolicy) -> tuple[Files, Runner]:
+    import onnxruntime
+
+    module = _onnx_module(policy)
+    names, examples = module.input_names, module.get_dummy_inputs()
+    contents = onnx_file(policy)
     session = onnxruntime.InferenceSession(contents)
     state = [example.numpy() for example in examples[1 + ("depth" in names) :]]
 
@@ -63,23 +72,23 @@ def _onnx(policy: TrainedPolicy) -> tuple[bytes, Runner]:
         actions, *state[:] = session.run(None, dict(zip(names, inputs, strict=True)))
         return torch.from_numpy(actions)
 
-    return contents, run
+    return {"policy.onnx": contents}, run
 
 
-def _torchscript(policy: TrainedPolicy) -> tuple[bytes, Runner]:
+def _torchscript(policy: TrainedPolicy) -> tuple[Files, Runner]:
     file, extra = io.BytesIO(), {f"{METADATA_KEY}.json": json.dumps(describe(policy))}
     with _quietly():
         module = Stateful(Stateless(policy)) if isinstance(policy.actor, LatentModel) else policy.actor.as_jit()
         torch.jit.save(torch.jit.script(module.eval()), file, extra)
-        return file.getvalue(), torch.jit.load(io.BytesIO(file.getvalue()))
+        return {"policy.pt": file.getvalue()}, torch.jit.load(io.BytesIO(file.getvalue()))
 
 
-def _controller_file(policy: TrainedPolicy, name: str) -> tuple[bytes, Runner]:
+def _for_controller(policy: TrainedPolicy, name: str) -> tuple[Files, Runner]:
     controller = get_controller(name)
-    text = json.dumps(controller.export(policy), allow_nan=False)
-    replica = controller.load(json.loads(text))
+    files = controller.export(policy)
+    replica = controller.load(files)
     replica.start(1)
-    return text.encode(), replica.infer
+    return files, replica.infer
 
 
 @torch.no_grad()
@@ -95,23 +104,21 @@ def _live_episode(policy: TrainedPolicy) -> Episode:
     return pairs
 
 
-def controller_document(policy: TrainedPolicy) -> dict[str, Any]:
-    """The checked contents of the file for the robot's own controller. Raises `ExportRefused` if it cannot run it."""
+def controller_files(policy: TrainedPolicy) -> Files:
+    """The checked files for the robot's own controller. Raises `ExportRefused` if it cannot run it."""
     name = policy.setup.env.scene.robot.controller
     if name is None:
         raise ExportRefused("the robot has no registered controller")
-    return json.loads(_build(policy, name, _live_episode(policy))[1])
+    return _build(policy, name, _live_episode(policy))[0]
 
 
-def _build(policy: TrainedPolicy, kind: str, episode: Episode) -> tuple[str, bytes, float]:
+def _build(policy: TrainedPolicy, kind: str, episode: Episode) -> tuple[Files, float]:
     if not all(tensor.isfinite().all() for tensor in policy.actor.state_dict().values()):
         raise ShappyError("the policy's weights are not finite")
     if kind in CONTROLLERS:
-        filename, (contents, run) = "policy.json", _controller_file(policy, kind)
+        files, run = _for_controller(policy, kind)
     elif kind in ("onnx", "jit"):
-        filename, (contents, run) = (
-            ("policy.onnx", _onnx(policy)) if kind == "onnx" else ("policy.pt", _torchscript(policy))
-        )
+        files, run = _onnx(policy) if kind == "onnx" else _torchscript(policy)
     else:
         raise ShappyError(unknown_name("format", kind, ["onnx", "jit", *CONTROLLERS]))
     with torch.no_grad():
@@ -120,12 +127,13 @@ def _build(policy: TrainedPolicy, kind: str, episode: Episode) -> tuple[str, byt
         )
     if not error <= _TOLERANCE:
         raise ShappyError(f"the {kind} export differs from the live policy by {error:.1e}, so nothing was written")
-    return filename, contents, error
+    return files, error
 
 
 def _other_exports(out: Path, fingerprint: str) -> list[Path]:
     """The files in `out` that an export of another policy has left."""
-    found = {path: path.read_bytes() for name in _FILENAMES if (path := out / name).is_file()}
+    names = ["policy.onnx", "policy.pt", *(name for item in CONTROLLERS.values() for name in item.filenames)]
+    found = {path: path.read_bytes() for name in names if (path := out / name).is_file()}
     return [path for path, data in found.items() if METADATA_KEY.encode() in data and fingerprint.encode() not in data]
 
 
@@ -143,11 +151,12 @@ def export_policy(policy: TrainedPolicy, out: Path, formats: Sequence[str] | Non
                 raise ExportRefused(f"no {kind} export: {reason}") from None
             report.append(f"No {kind} export: {reason}.")
     with contextlib.ExitStack() as stack:  # the files get their names only once all are whole and the old ones are gone
-        for filename, contents, error in built:
-            stack.enter_context(atomic_path(out / filename)).write_bytes(contents)
-            report.append(f"Wrote {out / filename} (within {error:.0e} of the live policy)")
+        written = {out / name: (contents, error) for files, error in built for name, contents in files.items()}
+        for path, (contents, error) in written.items():
+            stack.enter_context(atomic_path(path)).write_bytes(contents)
+            report.append(f"Wrote {path} (within {error:.0e} of the live policy)")
         for path in _other_exports(out, policy.fingerprint()):
             path.unlink()
-            if path.name not in (filename for filename, _, _ in built):
+            if path not in written:
                 report.append(f"Removed {path}, which was another policy's")
     return report

@@ -248,6 +248,7 @@ class ManagerBasedRLEnv:
 
     def _observe(self, mask: Tensor | None = None) -> None:
         self.scene.update()
+        self.scene.lift_out_of_ground(self.reset_buf if mask is None else mask)
         self.command_manager.update()
         self.observation_manager.update(self._everyone if mask is None else mask)
 

@@ -20,6 +20,8 @@ E = TypeVar("E", bound=type[ManagerBasedRLEnvCfg])
 
 ENTRY_POINT_GROUP = "shappy_lab.tasks"
 DEFAULT_AGENT = "ppo"
+ANY_ROBOT_TASK = "Quadruped-Blind-v0"
+"""The task that fits itself to whatever robot its scene is given."""
 
 
 @dataclass(frozen=True)
@@ -96,10 +98,14 @@ def load_task_file(path: str | Path) -> None:
     spec.loader.exec_module(module)
 
 
+def loaded_task_files() -> list[str]:
+    return [str(module.__file__) for name, module in list(sys.modules.items()) if name.startswith("task_file.")]
+
+
 def list_tasks() -> list[Task]:
-    """By name, but those with a pretrained policy first."""
+    """Those with a pretrained policy first, as they were registered, and then the others by name."""
     load_task_packages()
-    return sorted(_tasks.values(), key=lambda task: (task.pretrained is None, task.id))
+    return sorted(_tasks.values(), key=lambda task: "" if task.pretrained else task.id)
 
 
 def get_task(task_id: str) -> Task:

@@ -1,5 +1,6 @@
 """What a course needs from whatever simulates the robot and runs its policy."""
 
+import functools
 import typing
 from dataclasses import dataclass
 
@@ -27,6 +28,19 @@ class Reading:
     foot_force: Floats
     joint_speed: Floats
     torso_force: Floats
+
+    @functools.cached_property
+    def _attitude(self) -> tuple[Floats, Floats]:
+        return attitude(self.pose)
+
+    @property
+    def heading(self) -> Floats:
+        return self._attitude[0]
+
+    @property
+    def gravity(self) -> Floats:
+        """Its direction in the torso frame."""
+        return self._attitude[1]
 
 
 def attitude(pose: Floats) -> tuple[Floats, Floats]:

@@ -1,8 +1,12 @@
-"""Courses, and the random draws of each trial. Terrain packages register the courses."""
+"""Courses, and the random draws of each trial. Terrain packages register the courses.
+
+A course gives the ground and the driver of each of its cases. Every course gets all the measures.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -28,9 +32,13 @@ class Case:
     level: int = 0
     manoeuvre: str = ""
     """On a course under a person's stick: what the operator does."""
+    ground: str = ""
+    """On a user's own ground: the name of its file."""
 
     @property
     def label(self) -> str:
+        if self.ground:
+            return f"{self.ground} at {self.speed:g} m/s"
         if self.kind:
             return f"{self.kind} level {self.level}"
         if self.manoeuvre:
@@ -41,6 +49,18 @@ class Case:
 
 
 @dataclass(frozen=True)
+class GroundFile:
+    """A mesh or a height map, and a route over it."""
+
+    path: Path
+    route: Sequence[float]
+    """x and y of each point in turn: in m, from the file's origin, with z up."""
+    unit: float | None = None
+    up_axis: str | None = None
+    cell_size: float | None = None
+
+
+@dataclass(frozen=True)
 class Selection:
     """Which rows of a course are wanted. What is left empty takes the course's default."""
 
@@ -48,6 +68,7 @@ class Selection:
     treads: Sequence[float] = ()
     speeds: Sequence[float] = ()
     levels: Sequence[int] = ()
+    ground: GroundFile | None = None
 
     def allow_only(self, course: str, *fields: str) -> None:
         for name, values in vars(self).items():
@@ -64,7 +85,17 @@ class Course(ABC):
 
     def __init__(self, robot: RobotLayout, field: TerrainGeneratorCfg | None = None) -> None:
         """Fit the course to a robot. `field` is what its policy trained on, if that is known."""
-        self.robot, self.field = robot, field
+        self.robot = robot
+        self.field = field
+        self.friction: float | None = None
+        """If set, every trial has this friction. Otherwise each draws one within ±40% of the usual."""
+
+    def usual_friction(self) -> float:
+        return 1.0
+
+    def describe(self) -> str:
+        """After `cases`: what it has inferred about its ground, if anything."""
+        return ""
 
     @abstractmethod
     def cases(self, selection: Selection) -> list[Case]: ...

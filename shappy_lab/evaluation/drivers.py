@@ -1,7 +1,8 @@
 """Drivers: what the stick does during a batch of trials, and whether each robot did what was asked."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,16 +11,15 @@ from numpy.typing import NDArray
 from shappy_lab.deploy.controllers import Floats, Ids
 from shappy_lab.mdp.commands import lane_yaw_rate
 from shappy_lab.rotations import wrap_to_pi
+from shappy_lab.scene import Tile
+from shappy_lab.scene.layout import RobotLayout
+from shappy_lab.scene.route import RouteProgress
 
 _STEERING_GAIN, _STEERING_LIMIT = 2.0, 1.0
 
 
-@dataclass(frozen=True)
-class Effort:
-    """How one robot's joints worked over its trial."""
-
-    mean_joint_speed: float
-    hottest_rms_torque: float
+Measured = Mapping[str, Any]
+"""One trial's measures, by name."""
 
 
 class Driver:
@@ -35,7 +35,7 @@ class Driver:
         """The command, (robots, 3), for the robots `ids`, whose trials are still running and who are at these poses."""
         return np.tile(np.array(self._held, dtype=float), (len(ids), 1))
 
-    def obeyed(self, robot: int, effort: Effort) -> bool:
+    def obeyed(self, robot: int, measured: Measured) -> bool:
         """Whether a robot that has got across, or has stayed up, also did all else that was asked."""
         return True
 
@@ -52,8 +52,37 @@ class Idle(Driver):
         self._max_joint_speed = max_joint_speed
         self._max_torque = max_torque
 
-    def obeyed(self, robot: int, effort: Effort) -> bool:
-        return effort.mean_joint_speed < self._max_joint_speed and effort.hottest_rms_torque <= self._max_torque
+    def obeyed(self, robot: int, measured: Measured) -> bool:
+        is_still = measured["mean_joint_speed"] < self._max_joint_speed
+        return is_still and measured["hottest_joint_rms_torque"] <= self._max_torque
+
+
+class Joystick(Driver):
+    """Holds one command, which the robot must follow on average, within these errors in m/s and rad/s."""
+
+    def __init__(self, held: tuple[float, float, float], velocity_error: float, yaw_rate_error: float) -> None:
+        super().__init__(held)
+        self._within = {"velocity_error": velocity_error, "yaw_rate_error": yaw_rate_error}
+
+    def obeyed(self, robot: int, measured: Measured) -> bool:
+        return all(measured[name] <= most for name, most in self._within.items())
+
+
+class FollowsRoute(Driver):
+    """Steers along the tile's route."""
+
+    def __init__(self, tile: Tile, robot: RobotLayout, speed: float, lookahead: float) -> None:
+        super().__init__((speed, 0.0, 0.0))
+        self._tile = tile
+        self._robot = robot
+        self._lookahead = lookahead
+
+    def start(self, count: int, period: float) -> None:
+        self._progress = RouteProgress(self._tile, self._robot, count)
+
+    def command(self, ids: Ids, position: Floats, heading: Floats) -> Floats:
+        self._progress.advance(ids, position)
+        return self._progress.command(ids, position, heading, self._held[0], self._lookahead)
 
 
 class Steered(Driver):
@@ -123,7 +152,7 @@ class Release(Interrupted):
     def stopping_distance(self, robot: int) -> float | None:
         return float(self.farthest[robot]) if self._began[robot] else None
 
-    def obeyed(self, robot: int, effort: Effort) -> bool:
+    def obeyed(self, robot: int, measured: Measured) -> bool:
         return bool(self.farthest[robot] <= self._within)
 
 
@@ -134,7 +163,7 @@ class BackOff(Interrupted):
         super().__init__(onward, at, (-speed, 0.0, 0.0), seconds)
         self._least = speed * seconds / 4
 
-    def obeyed(self, robot: int, effort: Effort) -> bool:
+    def obeyed(self, robot: int, measured: Measured) -> bool:
         return bool(self.retreat[robot] >= self._least)
 
 
@@ -147,5 +176,5 @@ class TurnRound(Interrupted):
     def _is_done(self, ids: Ids) -> NDArray[np.bool_]:
         return super()._is_done(ids) | (self.turned[ids] >= math.tau)
 
-    def obeyed(self, robot: int, effort: Effort) -> bool:
+    def obeyed(self, robot: int, measured: Measured) -> bool:
         return bool(self.turned[robot] >= math.tau)

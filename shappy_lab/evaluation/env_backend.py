@@ -46,9 +46,8 @@ class EnvBackend:
         protocol = self.protocol
         dropped = dict.fromkeys(("rewards", "constraints", "terminations", "events", "curriculum"), no_terms)
         cfg = side_cfg(self._policy.env.cfg, self.batch_size, "cpu", **dropped)
-        cfg.sim = protocol.simulation()
-        cfg.decimation = max(1, round(self.period / cfg.sim.dt))
-        cfg.sim.dt = self.period / cfg.decimation
+        cfg.sim = protocol.simulation(cfg.sim, self.period)
+        cfg.decimation = round(self.period / cfg.sim.dt)
         cfg.scene.robot = protocol.robot(cfg.scene.robot)
         cfg.scene.terrain = field_of_tiles(protocol.terrain(), tiles)
         cfg.scene.course_feet = ContactSensorCfg(body_names=[re.escape(name) for name in self.layout.foot_names])

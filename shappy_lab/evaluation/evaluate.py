@@ -1,27 +1,51 @@
 """Choosing how a policy is judged, and running a course's rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from shappy_lab.deploy.controllers import ExportRefused, get_controller
-from shappy_lab.deploy.export import controller_document
+from shappy_lab.config import apply_override, validate
+from shappy_lab.deploy.controllers import CONTROLLERS, Controller, ExportRefused, get_controller
+from shappy_lab.deploy.export import controller_files
+from shappy_lab.envs import ManagerBasedRLEnvCfg
 from shappy_lab.errors import ShappyError
 from shappy_lab.evaluation.backend import EvaluationBackend
 from shappy_lab.evaluation.course import Case, Course, get_course
 from shappy_lab.evaluation.env_backend import EnvBackend
 from shappy_lab.evaluation.plain_backend import PlainBackend
 from shappy_lab.evaluation.protocol import Protocol
-from shappy_lab.evaluation.trials import run_trials, summarise
-from shappy_lab.files import read_json
+from shappy_lab.evaluation.rows import summarise
+from shappy_lab.evaluation.trials import run_trials
 from shappy_lab.rl.networks.models import image_group
 from shappy_lab.runs.policy import TrainedPolicy
+from shappy_lab.scene import InteractiveSceneCfg
 
 
-def backend_for_file(path: Path, controller_name: str, protocol: Protocol) -> EvaluationBackend:
-    controller, document = get_controller(controller_name), read_json(path)
+def _controller_of(path: Path) -> Controller:
+    """The one whose files are in this folder. For a file, the one that reads a single file of its kind."""
+    for controller in CONTROLLERS.values():
+        names = controller.filenames
+        if all((path / name).is_file() for name in names) if path.is_dir() else len(names) == 1:
+            return controller
+    raise ShappyError(f"{path} holds the files of no controller")
+
+
+def _env_of_file(controller: Controller, overrides: Sequence[str]) -> ManagerBasedRLEnvCfg:
+    """The robot and the physics that a policy without a run is judged in."""
+    env = ManagerBasedRLEnvCfg(scene=InteractiveSceneCfg(robot=controller.robot))
+    for text in overrides:
+        apply_override({"env": env}, text)
+    validate(env, "env")
+    return env
+
+
+def backend_for_file(
+    path: Path, controller_name: str | None, protocol: Protocol, overrides: Sequence[str] = ()
+) -> EvaluationBackend:
+    controller = get_controller(controller_name) if controller_name else _controller_of(path)
+    env = _env_of_file(controller, overrides)
     try:
-        return PlainBackend(controller.load(document), controller.robot, protocol)
+        return PlainBackend(controller.load(controller.read(path)), env.scene.robot, env.sim, protocol)
     except ShappyError as error:
         raise ShappyError(f"{path}: {error}") from None
 
@@ -32,12 +56,12 @@ def backend_for_policy(policy: TrainedPolicy, protocol: Protocol, blank_camera: 
         raise ShappyError(f"{policy.path} reads no camera, so there is none to blank")
     robot = policy.env.cfg.scene.robot
     try:
-        document = controller_document(policy)
+        files = controller_files(policy)
     except ExportRefused as reason:
         backend = EnvBackend(policy, protocol, blank_camera)
         backend.simulator = f"{backend.simulator}{' with the camera blanked' * blank_camera}, because {reason}"
         return backend
-    return PlainBackend(get_controller(str(robot.controller)).load(document), robot, protocol)
+    return PlainBackend(get_controller(str(robot.controller)).load(files), robot, policy.env.cfg.sim, protocol)
 
 
 def course_for(policy: TrainedPolicy, name: str) -> Course:

@@ -41,9 +41,17 @@ class Protocol:
     def terrain(self) -> TerrainGeneratorCfg:
         return TerrainGeneratorCfg(solref=self.solref, solimp=self.solimp)
 
-    def simulation(self) -> SimulationCfg:
-        return SimulationCfg(
-            dt=self.dt, iterations=100, ls_iterations=50, device="cpu", backend="mujoco", compile=False
+    def simulation(self, own: SimulationCfg, period: float) -> SimulationCfg:
+        """A converged solver. The run's integrator and gravity stay, and so does a time step that it had to shorten."""
+        dt = period / max(1, math.ceil(period / min(self.dt, own.dt) - 1e-6))
+        return own.replace(
+            dt=dt,
+            iterations=100,
+            ls_iterations=50,
+            impratio=SimulationCfg().impratio,
+            device="cpu",
+            backend="mujoco",
+            compile=False,
         )
 
     def motor(self, cfg: ActuatorCfg) -> ActuatorCfg:

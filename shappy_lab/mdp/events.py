@@ -38,7 +38,7 @@ def reset_root_state_uniform(
     """Draw the torso's pose around the spawn point, and its velocity. The height follows the ground at the new spot."""
     robot, pose = env.scene[asset_cfg.name], draw_axes(env, pose_range)
     position = robot.data.default_root_pos + pose[:, :3]
-    position = position + torch.nn.functional.pad(env.scene.terrain.height_at(position[:, None]), (2, 0))
+    position = position + torch.nn.functional.pad(env.scene.terrain.height_at(position[:, None], headroom=0.0), (2, 0))
     robot.write_root_pose_to_sim(torch.cat([position, quat_from_euler_xyz(*pose[:, 3:].unbind(1))], dim=1), mask)
     if velocity_range:
         robot.write_root_velocity_to_sim(draw_axes(env, velocity_range), mask)

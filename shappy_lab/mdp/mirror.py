@@ -12,6 +12,7 @@ from torch import Tensor
 
 from shappy_lab.errors import ConfigError
 from shappy_lab.managers.term import blamed_on
+from shappy_lab.mdp.actions import JointPositionAction
 from shappy_lab.scene.layout import find_twins
 from shappy_lab.tensors import index_list
 
@@ -22,6 +23,7 @@ F = TypeVar("F")
 Mirror = tuple[Sequence[int], Sequence[float]]
 Rule = Callable[["ManagerBasedRLEnv", Mapping[str, Any], int], Mirror]
 """Gives a term's mirror from the environment, the term's parameters and its width."""
+_ANGLE_TOLERANCE = 0.02
 
 
 def mirrored(rule: Rule) -> Callable[[F], F]:
@@ -65,6 +67,21 @@ def joints(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> M
     return joint_mirror(env, index_list(params["asset_cfg"].joint_ids, env.scene.robot.num_joints))
 
 
+def _require_own_mirror(values: Tensor, mirror: Mirror, what: str) -> None:
+    """A mirror has no offset, so a constant that goes into the values must be its own reflection."""
+    index, sign = mirror
+    if not torch.allclose(values[list(index)] * values.new_tensor(sign), values, atol=_ANGLE_TOLERANCE):
+        raise ConfigError(f"symmetry needs {what} to be alike on the left and the right")
+
+
+def joint_angles(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> Mirror:
+    """As `joints`, for angles that are not taken from the default pose."""
+    data = env.scene.robot.data
+    standing = (data.default_joint_pos - data.joint_ref * params["from_ref"])[0, params["asset_cfg"].joint_ids]
+    _require_own_mirror(standing, joints(env, params, width), "the joints' zeros (or use joint_pos_rel)")
+    return joints(env, params, width)
+
+
 def joint_magnitudes(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> Mirror:
     """One unsigned value for each joint of `asset_cfg`."""
     return joints(env, params, width)[0], [1] * width
@@ -77,6 +94,10 @@ def actions(env: "ManagerBasedRLEnv", params: Mapping[str, Any], width: int) -> 
         if not hasattr(term, "joint_ids"):
             raise ConfigError(f"symmetry cannot reflect the action '{name}', which has no joint_ids")
         twins, own = joint_mirror(env, term.joint_ids)
+        if isinstance(term, JointPositionAction):
+            rest = env.scene.robot.data.default_joint_pos[0, term.joint_ids]
+            _require_own_mirror(term.offset - rest, (twins, own), f"the offset of the action '{name}'")
+            _require_own_mirror(term.scale, (twins, [1.0] * len(own)), f"the scale of the action '{name}'")
         index, sign = index + [len(index) + twin for twin in twins], [*sign, *own]
     return index, sign
 

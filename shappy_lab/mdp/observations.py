@@ -48,23 +48,42 @@ def generated_commands(env: ManagerBasedRLEnv, command_name: str) -> Tensor:
     return env.command_manager.get_command(command_name)
 
 
-@mirrored(mirror.joints)
-def joint_pos(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Joint angles as the encoders read them, in rad."""
+@mirrored(mirror.VECTOR)
+def root_pos_w(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The torso's position from the tile's spawn point, in m."""
+    return env.scene[asset_cfg.name].data.root_pos_w - env.scene.env_origins
+
+
+@mirrored(mirror.UNCHANGED)
+def base_pos_z(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The torso's height in the world frame, in m."""
+    return env.scene[asset_cfg.name].data.root_pos_w[:, 2:]
+
+
+@mirrored(mirror.joint_angles)
+def joint_pos(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT, from_ref: bool = True) -> Tensor:
+    """Joint angles as the encoders read them, in rad. With `from_ref`, less each joint's `ref` in the robot's file."""
     data = env.scene[asset_cfg.name].data
-    return (data.joint_pos + data.encoder_offset)[:, asset_cfg.joint_ids]
+    return (data.joint_pos + data.encoder_offset - data.joint_ref * from_ref)[:, asset_cfg.joint_ids]
 
 
 @mirrored(mirror.joints)
 def joint_pos_rel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """The encoders' angles less the default pose, in rad."""
-    return joint_pos(env, asset_cfg) - env.scene[asset_cfg.name].data.default_joint_pos[:, asset_cfg.joint_ids]
+    data = env.scene[asset_cfg.name].data
+    return (data.joint_pos + data.encoder_offset - data.default_joint_pos)[:, asset_cfg.joint_ids]
+
+
+@mirrored(mirror.joints)
+def joint_vel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """Joint speeds in rad/s."""
+    return env.scene[asset_cfg.name].data.joint_vel[:, asset_cfg.joint_ids]
 
 
 @mirrored(mirror.joints)
 def joint_vel_rel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Joint speeds in rad/s."""
-    return env.scene[asset_cfg.name].data.joint_vel[:, asset_cfg.joint_ids]
+    """The same, because the default speeds are 0."""
+    return joint_vel(env, asset_cfg)
 
 
 @mirrored(mirror.joints)

@@ -38,6 +38,7 @@ class OperatorVelocityCommand(UniformVelocityCommand):
         super().__init__(cfg, env)
         self._onward = env.sim.zeros(dtype=torch.bool)
         self._turning_back = env.sim.zeros(dtype=torch.bool)
+        self._creeps = env.sim.zeros(dtype=torch.bool)
         self._speed = env.sim.zeros()
         self._slant = env.sim.zeros()
         self._gain = env.sim.zeros()
@@ -69,6 +70,7 @@ class OperatorVelocityCommand(UniformVelocityCommand):
         put(self._slant, mask, slant * (has_room & (dice < share * cfg.rel_slanted_envs)))
         put(self._gain, mask, gain * (dice < 1 - share * cfg.rel_unsteered_envs))
         put(self._onward, mask, False)
+        put(self._creeps, mask, False)
 
     def _draw_manoeuvres(self) -> Tensor:
         """The command of each manoeuvre, and a placeholder for going onward: (num_envs, manoeuvres + 1, 3)."""
@@ -91,9 +93,10 @@ class OperatorVelocityCommand(UniformVelocityCommand):
         put(self.command, mask & scene.terrain.has_lane, manoeuvre)
         put(self._turning_back, mask, ~self._onward)
         put(self._onward, mask, scene.terrain.has_lane & (choice == _ONWARD))
-        creeps = torch.rand(self.num_envs, device=self.device) < share * self.cfg.rel_creeping
+        chance = torch.where(self._creeps, self.cfg.keeps_creeping, share * self.cfg.rel_creeping)
+        put(self._creeps, mask, torch.rand(self.num_envs, device=self.device) < chance)
         creeping_speed = uniform(self.cfg.creeping_speed, self.num_envs, device=self.device)
-        put(self._speed, mask, torch.where(creeps, creeping_speed, drawn[:, 4]))
+        put(self._speed, mask, torch.where(self._creeps, creeping_speed, drawn[:, 4]))
         # Whoever has turned the robot, or sent it sideways, steers it afterwards.
         put(self._gain, mask & (manoeuvre[:, 1:] != 0).any(dim=1), self.cfg.lane_gain)
 
@@ -124,8 +127,10 @@ class OperatorVelocityCommandCfg(LaneVelocityCommandCfg):
     then holds back no other kind."""
     phase_in: tuple[Duration, Duration] = ("0%", "0%")
     """Between these times manoeuvres, creeping, slants and the lack of steering grow from none to their full shares."""
-    rel_creeping: Fraction = 0.2
+    rel_creeping: Fraction = 0.1
     """The chance that an onward command has a `creeping_speed` in place of a `lane_speed`."""
+    keeps_creeping: Fraction = 0.7
+    """The same chance after one that had. A robot that can wait for a faster one never learns to creep up a step."""
     creeping_speed: PositiveRange = (0.12, 0.3)
     back_off_speed: PositiveRange = (0.15, 0.45)
     turn_rate: PositiveRange = (0.6, 1.5)

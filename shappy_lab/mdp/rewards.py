@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from shappy_lab.config import Fraction, Positive
+from shappy_lab.config import Fraction, Positive, match_names
 from shappy_lab.errors import ConfigError
 from shappy_lab.managers import ManagerTermBase, RewardTermCfg, SceneEntityCfg
 from shappy_lab.mdp.observations import ROBOT
 from shappy_lab.rotations import rotate_xy
-from shappy_lab.tensors import put
+from shappy_lab.tensors import as_index, index_list, put
 
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
@@ -42,6 +42,19 @@ def is_alive(env: ManagerBasedRLEnv) -> Tensor:
 def is_terminated(env: ManagerBasedRLEnv) -> Tensor:
     """1 in the step in which the episode fails. Like every term it is multiplied by the step's duration."""
     return env.termination_manager.terminated.float()
+
+
+class is_terminated_term(ManagerTermBase):
+    """How many of the terminations that match `term_keys` have just ended the episode as a failure."""
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        names = list(env.termination_manager.terms)
+        self._names = [names[index] for index in match_names(cfg.params["term_keys"], names, "termination")]
+
+    def __call__(self, env: ManagerBasedRLEnv, term_keys: str | list[str] = ".*") -> Tensor:
+        ended = env.termination_manager
+        return torch.stack([ended.get_term(name) for name in self._names]).sum(dim=0).float() * ended.terminated
 
 
 def track_lin_vel_xy_exp(
@@ -211,6 +224,20 @@ def joint_torque_limits(env: ManagerBasedRLEnv, limit: Positive, asset_cfg: Scen
     return (env.scene[asset_cfg.name].data.applied_torque[:, asset_cfg.joint_ids].abs() - limit).clamp(min=0).sum(dim=1)
 
 
+class applied_torque_limits(ManagerTermBase):
+    """The sum of how much more torque the gains ask for than the motors' limits allow, in N·m."""
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        robot = env.scene.robot
+        joints = index_list(cfg.params["asset_cfg"].joint_ids, robot.num_joints)
+        self._motors = as_index([m for m, joint in enumerate(robot.layout.driven) if joint in joints], env.device)
+
+    def __call__(self, env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+        robot = env.scene[asset_cfg.name]
+        return (robot.demanded_torque().abs() - robot.effort_limits)[:, self._motors].clamp(min=0).sum(dim=1)
+
+
 def joint_acc_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     """The sum of squared joint accelerations, differenced over the control step."""
     return env.scene[asset_cfg.name].data.joint_acc[:, asset_cfg.joint_ids].square().sum(dim=1)
@@ -226,11 +253,14 @@ def joint_deviation_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT
     return joint_deviation(env, asset_cfg).square().sum(dim=1)
 
 
-def joint_pos_limits(env: ManagerBasedRLEnv, soft_ratio: Positive = 0.9, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """The sum of how far joints are outside the middle `soft_ratio` of their ranges."""
-    data = env.scene[asset_cfg.name].data
-    low, high = data.joint_pos_limits.unbind(-1)
-    excess = (data.joint_pos - (low + high) / 2).abs() - soft_ratio * (high - low) / 2
+def joint_pos_limits(
+    env: ManagerBasedRLEnv, soft_ratio: Positive | None = None, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
+    """The sum of how far joints are outside the middle `soft_ratio` of their ranges, by default the robot's own."""
+    robot = env.scene[asset_cfg.name]
+    low, high = robot.data.joint_pos_limits.unbind(-1)
+    ratio = robot.cfg.soft_joint_pos_limit_factor if soft_ratio is None else soft_ratio
+    excess = (robot.data.joint_pos - (low + high) / 2).abs() - ratio * (high - low) / 2
     return excess[:, asset_cfg.joint_ids].clamp(min=0).sum(dim=1)
 
 
@@ -291,6 +321,13 @@ def feet_air_time(
     return bonus[:, sensor_cfg.body_ids].sum(dim=1) * told_to_move(env, command_name)
 
 
+def _feet_by_diagonal(env: ManagerBasedRLEnv) -> Tensor:
+    diagonals = env.scene.robot.layout.foot_diagonals
+    if sorted(diagonals) != [0, 0, 1, 1]:
+        raise ConfigError("a trot needs four feet, two on each diagonal")
+    return torch.tensor(diagonals, device=env.device).argsort()
+
+
 class trot(ManagerTermBase):
     """While one diagonal pair of feet stands, how far the other is lifted above it, as a share of `height`, up to 1.
 
@@ -300,10 +337,7 @@ class trot(ManagerTermBase):
 
     def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
         super().__init__(cfg, env)
-        diagonals = env.scene.robot.layout.foot_diagonals
-        if sorted(diagonals) != [0, 0, 1, 1]:
-            raise ConfigError("a trot needs four feet, two on each diagonal")
-        self._by_diagonal = torch.tensor(diagonals, device=env.device).argsort()
+        self._by_diagonal = _feet_by_diagonal(env)
 
     def __call__(
         self,
@@ -319,6 +353,21 @@ class trot(ManagerTermBase):
         lift = ((lowest - lowest.flip(1)) / height).clamp(0, 1)
         allowed = (air_time.amax(dim=1) < max_time) & told_to_move(env, command_name)
         return (lift * (1 - standing) * standing.flip(1).square()).sum(dim=1) * allowed
+
+
+class off_trot(ManagerTermBase):
+    """How many diagonal pairs have one foot down and one up, plus 1 while no foot is down: 0 in a trot and at rest.
+
+    `sensor_cfg` names the feet.
+    """
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._by_diagonal = _feet_by_diagonal(env)
+
+    def __call__(self, env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> Tensor:
+        down = env.scene[sensor_cfg.name].data.in_contact[:, sensor_cfg.body_ids][:, self._by_diagonal]
+        return (down[:, 0::2] != down[:, 1::2]).sum(dim=1) + (~down.any(dim=1)).float()
 
 
 def feet_slide(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg, asset_cfg: SceneEntityCfg) -> Tensor:

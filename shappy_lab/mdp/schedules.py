@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from shappy_lab.config import MISSING
+from shappy_lab.config import MISSING, NonNegative
 from shappy_lab.config.classes import children
 from shappy_lab.errors import ConfigError, unknown_name
 from shappy_lab.managers import CurriculumTermCfg, Duration, ManagerTermBase
@@ -43,6 +43,27 @@ class ramp_reward_group(ManagerTermBase):
         scale = start + (end - start) * env.clock.ramp(steps, after)
         put(env.reward_manager.scales, self._terms, scale)
         return scale
+
+
+class modify_reward_weight(ManagerTermBase):
+    """Isaac Lab's: give a reward term this weight once `num_steps` control steps have passed."""
+
+    def __init__(self, cfg: CurriculumTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._index = env.reward_manager.index_of(cfg.params["term_name"])
+        self._before = env.reward_manager.weights[self._index].clone()
+        self._was_due = torch.zeros((), dtype=torch.bool, device=env.device)
+
+    def __call__(
+        self, env: ManagerBasedRLEnv, mask: Tensor, term_name: str, weight: float, num_steps: NonNegative
+    ) -> Tensor:
+        weights = env.reward_manager.weights
+        is_due = env.total_steps > num_steps * env.num_envs * env.world_size
+        otherwise = torch.where(self._was_due, self._before, weights[self._index])  # the clock may have been put back
+        value = torch.where(is_due, weight, otherwise)
+        weights[self._index] = value
+        self._was_due.copy_(is_due)
+        return value
 
 
 def _locate(env: ManagerBasedRLEnv, target: str) -> tuple[Tensor, Any]:

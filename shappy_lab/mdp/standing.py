@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from shappy_lab.config import Fraction, Positive
-from shappy_lab.managers import EventTermCfg, ManagerTermBase, SceneEntityCfg
+from shappy_lab.managers import EventTermCfg, ManagerTermBase, RewardTermCfg, SceneEntityCfg
 from shappy_lab.mdp.rewards import told_to_move
 from shappy_lab.rotations import quat_apply
 from shappy_lab.tensors import put
@@ -34,6 +34,22 @@ def steps_at_rest(env: ManagerBasedRLEnv, command_name: str, sensor_cfg: SceneEn
 def base_speed_at_rest(env: ManagerBasedRLEnv, command_name: str) -> Tensor:
     """The torso's horizontal speed, while the command is zero."""
     return env.scene.robot.data.root_lin_vel_w[:, :2].norm(dim=1) * at_rest(env, command_name)
+
+
+class overrun(ManagerTermBase):
+    """The torso's horizontal speed, while the command is zero and it is over `allowed` m from where that began."""
+
+    def __init__(self, cfg: RewardTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._released_at = env.sim.zeros(2)
+
+    def reset(self, mask: Tensor) -> None:
+        put(self._released_at, mask, 0.0)
+
+    def __call__(self, env: ManagerBasedRLEnv, command_name: str, allowed: Positive) -> Tensor:
+        position = env.scene.robot.data.root_pos_w[:, :2]
+        put(self._released_at, ~at_rest(env, command_name) | (env.episode_length_buf <= 1), position)
+        return base_speed_at_rest(env, command_name) * ((position - self._released_at).norm(dim=1) > allowed)
 
 
 def joint_vel_at_rest_l1(env: ManagerBasedRLEnv, command_name: str) -> Tensor:

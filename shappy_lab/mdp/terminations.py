@@ -5,16 +5,21 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, Annotated
 
+import torch
 from pydantic import AfterValidator
 from torch import Tensor
 
 from shappy_lab.config import Positive
 from shappy_lab.managers import ManagerTermBase, SceneEntityCfg, TerminationTermCfg
 from shappy_lab.mdp.observations import ROBOT
+from shappy_lab.rotations import rotate_xy
 from shappy_lab.tensors import put
 
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
+
+_SLOWEST = 0.12
+"""In m/s. A slower command need not be followed."""
 
 
 def _in_radians(angle: float) -> float:
@@ -59,9 +64,10 @@ def left_lane(env: ManagerBasedRLEnv) -> Tensor:
 
 
 def fell_into_hole(env: ManagerBasedRLEnv, depth: Positive) -> Tensor:
-    """On a tile with holes, a foot is more than `depth`, in m, below the ground that the robot started on."""
+    """On a tile with holes, a foot is more than `depth`, in m, below its lowest ground."""
     terrain = env.scene.terrain
-    return (env.scene.robot.data.foot_pos_w[..., 2].amin(dim=1) < terrain.env_origins[:, 2] - depth) & terrain.has_holes
+    ground = torch.minimum(terrain.lowest_ground, terrain.env_origins[:, 2])
+    return (env.scene.robot.data.foot_pos_w[..., 2].amin(dim=1) < ground - depth) & terrain.has_holes
 
 
 class stuck_in_lane(ManagerTermBase):
@@ -85,3 +91,32 @@ class stuck_in_lane(ManagerTermBase):
         put(self._mark, restart, along)
         put(self._waited, restart, 0.0)
         return self._waited > patience
+
+
+class ignores_command(ManagerTermBase):
+    """Told to back off, turn or walk, the robot has fallen `patience` seconds behind a `share` of the command.
+
+    It does for these commands what `stuck_in_lane` does for going onward. Without it, a robot on a stair learns that
+    wedging itself in is safer than obeying.
+    """
+
+    def __init__(self, cfg: TerminationTermCfg, env: ManagerBasedRLEnv) -> None:
+        super().__init__(cfg, env)
+        self._behind = env.sim.zeros()
+        self._metres = torch.tensor([1.0, 1.0, 1.5 * env.scene.robot.layout.stance_length], device=env.device)
+        """What a unit of each axis is worth."""
+
+    def reset(self, mask: Tensor) -> None:
+        put(self._behind, mask, 0.0)
+
+    def __call__(self, env: ManagerBasedRLEnv, command_name: str, patience: Positive, share: Positive = 0.4) -> Tensor:
+        data = env.scene.robot.data
+        term = env.command_manager.get_term(command_name)
+        wanted = term.ideal_velocity() * self._metres
+        planar = rotate_xy(-data.heading_w, data.root_lin_vel_w[:, :2])
+        actual = torch.cat([planar, data.root_ang_vel_w[:, 2:]], dim=1) * self._metres
+        size = wanted.square().sum(dim=1)
+        achieved = (actual * wanted).sum(dim=1) / size.clamp(min=_SLOWEST**2)
+        behind = self._behind + env.step_dt * (1 - achieved / share).clamp(-2, 2)
+        self._behind.copy_(behind.clamp(min=0) * ((size > _SLOWEST**2) & ~term.sent_along_lane()))
+        return self._behind > patience

@@ -29,6 +29,7 @@ def action_signature(env: ManagerBasedRLEnv) -> dict[str, Any]:
     actions = {
         name: {"width": term.action_dim, "joints": getattr(term, "joint_names", None)}
         | {key: to_data(getattr(term.cfg, key, None)) for key in ("scale", "use_default_offset")}
+        | {"offset": getattr(term.cfg, "offset", None) or None}
         for name, term in env.action_manager.terms.items()
     }
     return {"control_period": round(env.step_dt, 9), "actions": actions}

@@ -29,6 +29,7 @@ from shappy_lab.runs.params import read_params, write_params
 from shappy_lab.runs.setup import Setup
 
 FORMAT_VERSION = 2
+PRETRAINED = "pretrained"
 INITIAL = "initial.pt"
 _LOCK = ".lock"
 _PACKAGES = ("shappy-lab", "mujoco", "mujoco-warp", "warp-lang", "torch", "rsl-rl-lib", "numpy")
@@ -141,10 +142,19 @@ class Run:
         return Checkpoint(self, self.checkpoint_path(iteration), reason)
 
 
+def is_pretrained(name: str | Path) -> bool:
+    return str(name).partition(":")[0] == PRETRAINED
+
+
 def locate(name: str | Path, task: str | None = None) -> tuple[Run, Path | None]:
-    """Resolve a run folder, a checkpoint file in one, or `pretrained` for `task`: the run, and the file if named."""
+    """Resolve a run folder, a checkpoint file in one, `pretrained:TASK`, or `pretrained` for `task`.
+
+    Returns the run, and the file if one was named.
+    """
     path = Path(name).expanduser()
-    if name == "pretrained":
+    if str(name).startswith(f"{PRETRAINED}:"):
+        name, _, task = str(name).partition(":")
+    if name == PRETRAINED:
         if task is None:
             raise ShappyError("'pretrained' needs --task to say which task's policy is meant")
         folder = get_task(task).pretrained

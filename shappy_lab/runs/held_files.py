@@ -42,24 +42,35 @@ def _relative_mjcf(contents: bytes, model_folder: Path) -> bytes:
     return ElementTree.tostring(root) if paths else contents
 
 
-def _hold(files: list[Path], folder: Path) -> Path:
-    """Copy a file with all that it includes, keeping their places relative to each other. Returns the first's copy."""
+def _contents(files: list[Path]) -> dict[Path, bytes]:
+    """Of a file and all that it includes, by their places relative to each other."""
     files = [Path(os.path.normpath(path.absolute())) for path in files]
     root = Path(os.path.commonpath([path.parent for path in files]))
-    contents = {path.relative_to(root): path.read_bytes() for path in files}
-    digest = hashlib.sha256()
-    for name in sorted(contents):
-        if name.suffix == ".xml":
-            contents[name] = _relative_mjcf(contents[name], files[0].parent)
-        digest.update(name.as_posix().encode() + hashlib.sha256(contents[name]).digest())
-    home = folder / "files" / digest.hexdigest()[:12]
+    return {
+        path.relative_to(root): _relative_mjcf(path.read_bytes(), files[0].parent)
+        if path.suffix == ".xml"
+        else path.read_bytes()
+        for path in files
+    }
+
+
+def copy_with_includes(files: list[Path], home: Path) -> Path:
+    """Copy a file and all that it includes into a folder, unless that exists. Returns the first's copy."""
+    contents = _contents(files)
     if not home.is_dir():
         scratch = home.with_name(f".{home.name}.partial")
         shutil.rmtree(scratch, ignore_errors=True)
         for name, data in contents.items():
             write_bytes(scratch / name, data)
         scratch.rename(home)
-    return home / files[0].relative_to(root)
+    return home / next(iter(contents))
+
+
+def _hold(files: list[Path], folder: Path) -> Path:
+    digest = hashlib.sha256()
+    for name, data in sorted(_contents(files).items()):
+        digest.update(name.as_posix().encode() + hashlib.sha256(data).digest())
+    return copy_with_includes(files, folder / "files" / digest.hexdigest()[:12])
 
 
 def hold_files(env: ManagerBasedRLEnvCfg, folder: Path) -> None:

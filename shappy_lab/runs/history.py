@@ -14,9 +14,13 @@ def _total(entry: Entry, key: str) -> int:
     return sum(row[key] for row in entry["results"])
 
 
+def asks_to_move(row: dict[str, Any]) -> bool:
+    return bool(row["speed"] or row["lateral_speed"] or row["yaw_rate"])
+
+
 def _got_anywhere(entry: Entry) -> bool:
-    """Whether a trial has crossed something. The operator course's rows at rest, which have no rise, do not count."""
-    return any(row["crossed"] for row in entry["results"] if row.get("rise") or not row.get("manoeuvre"))
+    """Whether a trial has done what was asked, where that was more than to stand."""
+    return any(row["crossed"] for row in entry["results"] if asks_to_move(row))
 
 
 def _score(entry: Entry) -> int:

@@ -1,8 +1,9 @@
 """What a run trains: a task, an agent, and their configs."""
 
+import functools
 import inspect
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -11,13 +12,18 @@ from shappy_lab import mdp
 from shappy_lab.config import apply_override, from_data, is_config, resolve_for_device, to_data, validate
 from shappy_lab.config.classes import children, field_defaults, walk
 from shappy_lab.envs import ManagerBasedRLEnvCfg, get_task
-from shappy_lab.envs.registry import DEFAULT_AGENT
+from shappy_lab.envs.registry import ANY_ROBOT_TASK, DEFAULT_AGENT
 from shappy_lab.errors import ConfigError
 from shappy_lab.rl.agents import agent_names, configs_for
 from shappy_lab.rl.cfg import RslRlOnPolicyRunnerCfg
 from shappy_lab.runs.held_files import from_saved_paths, to_saved_paths
+from shappy_lab.scene import ArticulationCfg, InteractiveSceneCfg
+from shappy_lab.scene.layout import RobotLayout
+from shappy_lab.sim import SimulationCfg
 from shappy_lab.sim.devices import choose_device
 
+FRICTION = "env.scene.terrain.friction"
+_DRAWS_FRICTION = mdp.randomize_rigid_body_material
 _INSTEAD = {
     "empirical_normalization": "actor.obs_normalization and critic.obs_normalization",
     "clip_actions": "the task's action_limit",
@@ -69,6 +75,21 @@ class Setup:
         return Setup(task_id, agent_name, env, agent)
 
     @staticmethod
+    def of_robot(robot: ArticulationCfg, sim: SimulationCfg, agent_name: str = DEFAULT_AGENT) -> "Setup":
+        """The task for any quadruped, fitted to this one. Symmetry is dropped if the robot has none."""
+        task = get_task(ANY_ROBOT_TASK)
+        default = task.env_cfg()
+        decimation = round(default.decimation * default.sim.dt / sim.dt)
+        fitted = functools.partial(
+            type(default), scene=InteractiveSceneCfg(robot=robot), sim=sim, decimation=decimation
+        )
+        env, agent = configs_for(replace(task, env_cfg=fitted), agent_name)
+        agent.run_name = Path(robot.mjcf).absolute().parent.name
+        if not RobotLayout.of(robot).is_symmetric:
+            agent.algorithm.symmetry = None
+        return Setup(task.id, agent_name, env, agent)
+
+    @staticmethod
     def from_data(data: dict[str, Any], task_id: str, agent_name: str, folder: Path) -> "Setup":
         """The inverse of `to_data`. The task's own classes only help to resolve names."""
         task = get_task(task_id)
@@ -112,7 +133,16 @@ class Setup:
             if is_set and not self.is_overridden(f"env.curriculum.{name}"):
                 children(self.env.curriculum)[name] = None
                 notes.append(f"{target} stays as given, so its schedule env.curriculum.{name} is dropped")
-        return notes
+        return notes + self._hold_friction(overrides)
+
+    def _hold_friction(self, overrides: list[str]) -> list[str]:
+        """An event that draws the friction would replace an overridden one."""
+        if not any(text.partition("=")[0].strip() == FRICTION for text in overrides):
+            return []
+        events = children(self.env.events)
+        drawing = [name for name, term in events.items() if getattr(term, "func", None) is _DRAWS_FRICTION]
+        events.update(dict.fromkeys(drawing))
+        return [f"{FRICTION} stays as given, so the event env.events.{name} is dropped" for name in drawing]
 
     def _schedules(self) -> dict[str, Any]:
         terms = children(self.env.curriculum).items()

@@ -1,5 +1,6 @@
 """Position-controlled motors, built from MuJoCo's own parts so that they act at every physics step."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,11 +30,11 @@ class ActuatorCfg(EntryCfg):
 
     joint_names_expr: list[str] = [".*"]
     stiffness: NonNegative | dict[str, NonNegative] = MISSING
-    """N·m/rad: a number or {pattern: number}."""
+    """N·m/rad: a number, or {pattern: number} for all of its joints."""
     damping: NonNegative | dict[str, NonNegative] = MISSING
-    """N·m·s/rad: a number or {pattern: number}."""
-    effort_limit: Positive | None = None
-    """Largest torque in N·m. `None` takes the limit of the file's own actuator."""
+    """N·m·s/rad, given in the same way."""
+    effort_limit: Positive | dict[str, Positive] | None = None
+    """Largest torque in N·m: a number or {pattern: number}. Other joints get what the file's own actuators can give."""
     velocity_limit: Positive | None = None
     """No-load speed in rad/s. If set, driving torque falls in a line from `saturation_effort` at rest to 0 here."""
     saturation_effort: Positive | None = None
@@ -45,7 +46,7 @@ class ActuatorCfg(EntryCfg):
     target_margin: NonNegative | None = None
     """If set, targets stay this far inside the joint's range, in rad."""
     passive_damping: NonNegative | None = None
-    """Replaces the joints' own damping, which some files make large as a stand-in for the motor's."""
+    """Replaces the joints' own damping, which adds to `damping`. Some files make it large to stand in for a motor's."""
     armature: NonNegative | dict[str, NonNegative] | None = None
     """The rotor's inertia at the joint, in kg·m²: a number or {pattern: number}. Other joints keep the file's."""
     friction: NonNegative | dict[str, NonNegative] | None = None
@@ -106,10 +107,13 @@ def add_actuators(spec: mujoco.MjSpec, actuators: Mapping[str, ActuatorCfg], own
     driven = assign_actuators(actuators, [joint.name for joint in spec.joints[1:]])
     dampers = {}
     for name, cfg in driven.items():
-        kp = joint_setting(driven, name, "stiffness", 0.0)
-        kd = joint_setting(driven, name, "damping", 0.0)
-        limit = cfg.effort_limit or own_limits.get(name)
-        if limit is None:
+        kp = joint_setting(driven, name, "stiffness", math.nan)
+        kd = joint_setting(driven, name, "damping", math.nan)
+        for field, gain in (("stiffness", kp), ("damping", kd)):
+            if math.isnan(gain):
+                raise ConfigError(f"the actuators drive joint '{name}', but no pattern of their {field} matches it")
+        limit = joint_setting(driven, name, "effort_limit", own_limits.get(name, math.nan))
+        if math.isnan(limit):
             raise ConfigError(
                 f"the robot's file gives joint '{name}' no torque limit, so its actuators need effort_limit"
             )

@@ -1,13 +1,14 @@
-"""Describing a robot, and loading its MJCF."""
+"""Describing a robot, and loading its file."""
 
 import sys
 from pathlib import Path
 
 import mujoco
 
-from shappy_lab.config import MISSING, Cfg, EntryCfg, configclass, match_names
+from shappy_lab.config import MISSING, Cfg, EntryCfg, Fraction, configclass, match_names
 from shappy_lab.errors import ConfigError
 from shappy_lab.scene.actuators import ActuatorCfg, BatteryCfg, add_actuators
+from shappy_lab.scene.robot_file import GROUND_BIT, included_files, read_robot
 
 HOME_PREFIX = "home/"
 _UNANSWERED_BIT = 1 << 30
@@ -25,16 +26,24 @@ class ArticulationCfg(EntryCfg):
         """The default pose as {pattern: angle}. Other joints take the file's keyframe `home`, or else 0."""
 
     mjcf: str | Path = MISSING
-    """A file, or `package:path/inside.xml`. Its own ground, actuators, sensors and solver options are ignored."""
+    """An MJCF or URDF file, or `package:path/inside.xml`. Only the robot is taken from it: not its ground, other
+    objects, actuators, sensors or solver options."""
     init_state: InitialStateCfg = InitialStateCfg()
     actuators: dict[str, ActuatorCfg] = {}
     """Joints that no entry names are passive."""
     battery: BatteryCfg | None = None
-    feet: str | list[str] | None = None
-    """Patterns of the foot geoms. `None` takes each leg's lowest collision geom in the default pose.
+    feet: str | list[str] | dict[str, str | list[str]] | None = None
+    """Patterns of the foot geoms, or {name of a foot: its patterns}. The geoms of one link make one foot, which has the
+    first one's name. `None` takes what each leg stands on in the default pose.
 
     A foot also counts as a body, for terms and contact sensors. An unnamed geom is called `<body>_geom<number>`.
     """
+    self_collisions: bool = True
+    """Whether the robot's geoms collide with each other where its file says so. Leaving that out is faster."""
+    soft_joint_pos_limit_factor: Fraction = 0.9
+    """The middle share of each joint's range that `data.soft_joint_pos_limits` gives."""
+    must_stand: bool = True
+    """`train` refuses a robot that does not stand on its feet alone in its default pose. Clear it if that is meant."""
     minor_colliders: list[str] = []
     """Patterns of geoms that the maker's model lacks. The standard course protocol switches them off."""
     disabled_colliders: list[str] = []
@@ -50,7 +59,7 @@ class ArticulationCfg(EntryCfg):
         return Path(folders[0], inside) if inside and folders else Path(self.mjcf)
 
     def files(self) -> dict[str, list[Path]]:
-        """For a run to keep: each MJCF file with all that it includes. The robots that ship with us need no copy."""
+        """For a run to keep: each file with all that it includes. The robots that ship with us need no copy."""
         found = {}
         for field in ("mjcf", "visual_mjcf"):
             name = getattr(self, field)
@@ -58,52 +67,25 @@ class ArticulationCfg(EntryCfg):
                 path = self.replace(mjcf=name).mjcf_path()
                 if not path.is_file():
                     raise ConfigError(f"the robot's {field} file {path} does not exist")
-                included = map(Path, mujoco.mju_getXMLDependencies(str(path.absolute())))
-                found[field] = [path, *(file for file in included if file.is_file())]
+                found[field] = [path, *included_files(path)]
         return found
 
     def load_spec(self) -> mujoco.MjSpec:
         """The robot alone, driven by the configured actuators."""
-        path = self.mjcf_path()
-        if not path.is_file():
-            raise ConfigError(f"the robot's mjcf file {path} does not exist")
-        try:
-            spec = mujoco.MjSpec.from_file(str(path))
-        except ValueError as error:
-            raise ConfigError(f"cannot read {path}: {' '.join(str(error).split())}") from error
-        kinds = [joint.type for joint in spec.joints]
-        free, hinge, slide = mujoco.mjtJoint.mjJNT_FREE, mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE
-        if kinds[:1] != [free] or any(kind not in (hinge, slide) for kind in kinds[1:]):
-            raise ConfigError(f"{path} must hold one robot: a free joint, then only hinge and slide joints")
-        for index, body in enumerate(spec.bodies):
-            body.name = body.name or f"body{index}"
-            for kind, items in (("geom", body.geoms), ("joint", body.joints)):
-                for number, item in enumerate(items):
-                    item.name = item.name or f"{body.name}_{kind}{number}"
-        for key in spec.keys:  # a keyframe would not survive the changes below, so its angles are kept as numerics
-            if key.name == "home" and len(key.qpos) == 6 + len(kinds):
-                for joint, angle in zip(spec.joints[1:], list(key.qpos)[7:], strict=True):
-                    spec.add_numeric(name=HOME_PREFIX + joint.name, data=[angle], size=1)
-        own_limits = _effort_limits(spec)
-        ground = {geom.name for geom in spec.worldbody.geoms}
-        pairs = [pair for pair in spec.pairs if {pair.geomname1, pair.geomname2} & ground]
-        for item in (*pairs, *spec.keys, *spec.sensors, *spec.actuators, *spec.worldbody.geoms):
-            spec.delete(item)
+        file = read_robot(self.mjcf_path())
+        spec = file.spec
+        for joint, angle in file.keyframes.get("home", {}).items():  # a keyframe would not survive backlash joints
+            spec.add_numeric(name=HOME_PREFIX + joint, data=[angle], size=1)
+        geoms = list(spec.geoms)
+        if not self.self_collisions:
+            for pair in list(spec.pairs):
+                spec.delete(pair)
+            for geom in geoms:
+                if geom.contype or geom.conaffinity:
+                    geom.contype, geom.conaffinity = 0, GROUND_BIT
         if self.disabled_colliders:
-            geoms = list(spec.geoms)
             for index in match_names(self.disabled_colliders, [geom.name for geom in geoms], "geom"):
                 # A bit that no geom answers keeps the geom in the model, for the sensors that name it.
                 geoms[index].contype, geoms[index].conaffinity = _UNANSWERED_BIT, 0
-        add_actuators(spec, self.actuators, own_limits)
+        add_actuators(spec, self.actuators, file.effort_limits)
         return spec
-
-
-def _effort_limits(spec: mujoco.MjSpec) -> dict[str, float]:
-    """The torque limit that the robot's file gives each joint, where it gives one."""
-    limits = {joint.name: joint.actfrcrange[1] for joint in spec.joints if joint.actfrcrange[1] > 0}
-    for motor in spec.actuators:
-        direct = motor.biastype == mujoco.mjtBias.mjBIAS_NONE
-        force = motor.forcerange[1] or direct * motor.ctrlrange[1] * motor.gainprm[0]
-        if motor.trntype == mujoco.mjtTrn.mjTRN_JOINT and force > 0:
-            limits.setdefault(motor.target, abs(force * motor.gear[0]))
-    return limits

@@ -155,6 +155,7 @@ class FieldBoxes:
     """Every box of a field, then one spare, with both grids."""
 
     def __init__(self, tiles: list[Tile], reach: float) -> None:
+        self.reach = reach
         boxes = [*(box for tile in tiles for box in tile.boxes), spare_box(0)]
         self.center, self.half_size, self.quat, self.ground = (
             np.array(part, dtype=float) for part in zip(*boxes, strict=True)
@@ -174,7 +175,9 @@ class FieldBoxes:
                     f"most {MAX_SLOTS}: make its cell_size larger"
                 )
             near.add(grid, offset)
-            over.add(_over_grid(low[own], high[own], upright[own]), offset)
+            # Between storeys, a box that does not reach the floor hides nothing under it.
+            hides = upright[own] & (tile.spawn_level is None or low[own, 2] <= tile.floor)
+            over.add(_over_grid(low[own], high[own], hides), offset)
             offset = own.stop
         self.near, self.over = near.finish(least_width=0), over.finish(least_width=1)
         self.num_slots = self.near.ids.shape[1]

@@ -13,6 +13,8 @@ _LEVEL_TOLERANCE = 0.03
 
 
 class Ground:
+    """One value for each environment."""
+
     def __init__(self, robot: Articulation, terrain: Terrain) -> None:
         self._data, self._terrain = robot.data, terrain
         length = robot.layout.stance_length

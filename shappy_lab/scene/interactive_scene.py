@@ -3,6 +3,7 @@
 from typing import Annotated, Any, Self
 
 import mujoco
+import torch
 from pydantic import Field
 from torch import Tensor
 
@@ -93,6 +94,12 @@ class InteractiveScene:
         """Read the current state. Repeating it changes nothing."""
         self.robot.data.update()
         self.ground.update()
+
+    def lift_out_of_ground(self, mask: Tensor) -> None:
+        """After `update`: raise the chosen robots until no foot is inside the ground."""
+        feet = self.robot.data.foot_pos_w
+        depth = self.terrain.height_at(feet, headroom=0.0) + self.robot.layout.foot_radius - feet[..., 2]
+        self.robot.raise_by(torch.where(mask, depth.amax(dim=1).clamp(min=0), 0.0))
 
     def reset(self, mask: Tensor) -> None:
         self.sim.reset(mask)

@@ -71,14 +71,20 @@ class Terrain:
         self._box_count = torch.tensor([len(tile.boxes) for tile in tiles], device=self._sim.device)
         self._first_box = self._box_count.cumsum(0) - self._box_count
         everything = torch.arange(len(tiles), device=self._sim.device)
-        self._origin = torch.nn.functional.pad(self._heights(everything, table([[[0.0, 0.0]]] * len(tiles))), (2, 0))
+        self._lowest_ground = table([tile.lowest_ground for tile in tiles])
+        self._has_storeys = any(tile.spawn_level is not None for tile in tiles)
+        self._headroom = boxes.reach
+        levels = table([[math.nan if tile.spawn_level is None else tile.spawn_level] for tile in tiles])
+        self._open_sky = torch.where(levels[:, 0].isnan(), math.inf, 0.0)
+        highest = self._heights(everything, table([[[0.0, 0.0]]] * len(tiles)))
+        self._origin = torch.nn.functional.pad(torch.where(levels.isnan(), highest, levels), (2, 0))
 
     def _slabs_of_tiles(self) -> Tensor:
         return self._slabs[self._over.ids[self.tile_ids]][:, :, None]
 
-    def _heights(self, tiles: Tensor, points: Tensor) -> Tensor:
+    def _heights(self, tiles: Tensor, points: Tensor, overhead: Tensor | None = None) -> Tensor:
         candidates = self._over.ids[self._over.cells(tiles, points)].transpose(1, 2)
-        return surface_height(self._slabs[candidates], self._floor[tiles], points)
+        return surface_height(self._slabs[candidates], self._floor[tiles], points, overhead)
 
     @property
     def env_origins(self) -> Tensor:
@@ -92,37 +98,55 @@ class Terrain:
 
     @property
     def rise(self) -> Tensor:
+        """The height of one step or obstacle of its tile, in m."""
         return self._rise[self.tile_ids]
 
     @property
     def tread(self) -> Tensor:
+        """The depth of one step, in m, or 0."""
         return self._tread[self.tile_ids]
 
     @property
     def floor(self) -> Tensor:
+        """The height of the endless plane under its boxes."""
         return self._floor[self.tile_ids]
 
     @property
     def finish(self) -> Tensor:
+        """How far from the spawn point every foot must get, or infinity."""
         return self._finish[self.tile_ids]
 
     @property
     def lane_width(self) -> Tensor:
+        """In m, or infinity on a tile without a lane."""
         return 2 * self._half_lane[self.tile_ids]
 
     @property
     def has_lane(self) -> Tensor:
+        """Whether its tile is crossed along x, inside a lane."""
         return self._half_lane[self.tile_ids] < math.inf
 
     @property
     def has_holes(self) -> Tensor:
+        """Whether its tile has gaps to fall into."""
         return self._hole_below[self.tile_ids] > -math.inf
 
-    def height_at(self, points: Tensor) -> Tensor:
-        """Ground height under `points` (num_envs, points, 2 or 3). Beyond the boxes it is the floor's."""
+    @property
+    def lowest_ground(self) -> Tensor:
+        return self._lowest_ground[self.tile_ids]
+
+    def height_at(self, points: Tensor, headroom: float | None = None) -> Tensor:
+        """Ground height under `points` (num_envs, points, 2 or 3). Beyond the boxes it is the floor's.
+
+        On a tile with storeys it leaves out what is over `headroom` above the torso: by default the robot's reach.
+        """
+        overhead = None
+        if self._has_storeys:
+            above = self._headroom if headroom is None else headroom
+            overhead = self._sim.qpos[:, 2].float() + above + self._open_sky[self.tile_ids]
         if self._own_slabs is None:
-            return self._heights(self.tile_ids, points)
-        return surface_height(self._own_slabs, self.floor, points)
+            return self._heights(self.tile_ids, points, overhead)
+        return surface_height(self._own_slabs, self.floor, points, overhead)
 
     def nearest_boxes(self, points: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Centre, quaternion and half-size of the `count` boxes of each world's tile that are nearest to its point."""

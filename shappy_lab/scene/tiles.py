@@ -47,6 +47,12 @@ class Tile:
     hole_below: float = -math.inf
     """A surface below this height is a hole, not ground to stand on."""
     waypoints: list[tuple[float, float]] = field(default_factory=list)
+    lowest_ground: float = 0.0
+    """On a tile with holes: the height of the lowest surface that is none."""
+    spawn_level: float | None = None
+    """Set on a tile with ceilings or storeys: the height that the robot starts on. Scans ignore what is overhead."""
+    route: list[Vector] = field(default_factory=list)
+    """For a course whose lane turns: its corners from start to finish, each at the height of its ground."""
 
     def scaled(self, factor: float) -> "Tile":
         """The same tile with every length multiplied by `factor`."""
@@ -55,7 +61,8 @@ class Tile:
         f = factor
         boxes = [Box((x * f, y * f, z * f), (a * f, b * f, c * f), *rest) for (x, y, z), (a, b, c), *rest in self.boxes]  # type: ignore[arg-type]
         lengths = {name: value * f for name, value in vars(self).items() if isinstance(value, int | float)}
-        return Tile(boxes, **lengths, waypoints=[(x * f, y * f) for x, y in self.waypoints])
+        waypoints = [(x * f, y * f) for x, y in self.waypoints]
+        return Tile(boxes, **lengths, waypoints=waypoints, route=[(x * f, y * f, z * f) for x, y, z in self.route])
 
 
 @configclass
@@ -107,6 +114,11 @@ class TerrainGeneratorCfg(Cfg):
     """The ground's friction and softness decide each contact with it, whatever the robot's geoms say."""
     solref: tuple[Positive, Positive] = (0.02, 1.0)
     solimp: tuple[Positive, Positive, Positive] = (0.9, 0.95, 0.001)
+
+    @property
+    def terrain_generator(self) -> "TerrainGeneratorCfg":
+        """Itself. Isaac Lab's configs reach the generator through an importer, which there is none of here."""
+        return self
 
     def kinds(self) -> dict[str, SubTerrainCfg]:
         found = entries(self.sub_terrains, SubTerrainCfg, "sub_terrains")

@@ -1,9 +1,10 @@
 """Forces between the robot's links and the ground, with air time."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import mujoco
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from shappy_lab.config import NonNegative, configclass, match_names
@@ -41,6 +42,9 @@ class ContactSensorCfg(SensorCfg):
     """Links without a collision geom are left out."""
     force_threshold: NonNegative = 1.0
     """A link whose force exceeds this, in N, in any physics step of a control step, is in contact."""
+    history_length: Annotated[int, Field(ge=0, le=1000)] = 0
+    """How many physics steps `net_forces_w_history` holds. With 0 it holds those of the last control step."""
+    track_air_time: Literal[True] = True
 
     def link_geoms(self, model: mujoco.MjModel, layout: "RobotLayout") -> dict[int, list[int]]:
         """The collision geoms of each selected link."""
@@ -49,7 +53,7 @@ class ContactSensorCfg(SensorCfg):
         for link in match_names(self.body_names, layout.body_names, "body"):
             on_body = (solid & (model.geom_bodyid == layout.link_bodies[link])).nonzero()[0].tolist()
             if link in layout.foot_ids:
-                found[link] = [layout.foot_geoms[layout.foot_ids.index(link)]]
+                found[link] = layout.feet[layout.foot_ids.index(link)].geoms
             elif geoms := [geom for geom in on_body if geom not in layout.foot_geoms]:
                 found[link] = geoms
         if not found:
@@ -68,16 +72,25 @@ class ContactSensorCfg(SensorCfg):
 class ContactSensorData:
     """Readings with shape (num_envs, links, ...). Times are in s and advance by whole control steps."""
 
-    def __init__(self, sim: Simulator, links: int) -> None:
+    def __init__(self, sim: Simulator, links: int, history: int) -> None:
         self.net_forces_w = sim.zeros(links, 3)
         """The ground's force on each link, averaged over the last control step, in N."""
+        self.net_forces_w_history = sim.zeros(history, links, 3)
+        """That force in each of the last physics steps, newest first: (num_envs, steps, links, 3)."""
         self.peak_force = sim.zeros(links)
         """The largest magnitude of that force in any physics step of the last control step."""
         self.in_contact = sim.zeros(links, dtype=torch.bool)
+        """Whether `peak_force` is over the sensor's `force_threshold`."""
         self.first_contact = sim.zeros(links, dtype=torch.bool)
         """Whether the link touched down in the last control step."""
-        self.current_air_time, self.last_air_time = sim.zeros(links), sim.zeros(links)
-        self.current_contact_time, self.last_contact_time = sim.zeros(links), sim.zeros(links)
+        self.current_air_time = sim.zeros(links)
+        """Since the link left the ground, or 0 while it touches."""
+        self.last_air_time = sim.zeros(links)
+        """The length of its last whole swing."""
+        self.current_contact_time = sim.zeros(links)
+        """Since the link touched down, or 0 while it is in the air."""
+        self.last_contact_time = sim.zeros(links)
+        """The length of its last whole stance."""
 
 
 class ContactSensor(Sensor):
@@ -87,7 +100,7 @@ class ContactSensor(Sensor):
         geoms = cfg.link_geoms(model, layout)
         self.link_ids = list(geoms)
         self.body_names = [layout.body_names[link] for link in geoms]
-        self.data = ContactSensorData(scene.sim, len(geoms))
+        self.data = ContactSensorData(scene.sim, len(geoms), cfg.history_length or scene.sim.substeps)
         self._buffers = list(vars(self.data).values())  # torch 2.11 cannot trace `vars`
         flat = [geom for group in geoms.values() for geom in group]
         start = int(model.sensor(f"{name}/{flat[0]}").adr[0])
@@ -108,6 +121,8 @@ class ContactSensor(Sensor):
     def record_step(self) -> None:
         data, forces = self.data, self.substep_forces_w
         data.net_forces_w.copy_(forces.mean(dim=1))
+        history = data.net_forces_w_history
+        history.copy_(torch.cat([forces.flip(1), history], dim=1)[:, : history.shape[1]])
         data.peak_force.copy_(forces.square().sum(dim=-1).amax(dim=1).sqrt())
         touching = data.peak_force > self.cfg.force_threshold
         data.first_contact.copy_(touching & (data.current_air_time > 0))

@@ -60,11 +60,18 @@ class RayCasterCfg(SensorCfg):
     pattern_cfg: GridPatternCfg | RingPatternCfg = MISSING
     body_names: str | list[str] | None = None
     """`None` is the torso."""
+    prim_path: str | None = None
+    """Isaac Lab's way to name the link: the last part of this path."""
     offset: tuple[float, float] = (0.0, 0.0)
     """Shift of the pattern, forward and left, in m."""
 
     def links(self, layout: "RobotLayout") -> list[int]:
-        return [0] if self.body_names is None else match_names(self.body_names, layout.body_names, "body")
+        names = self.body_names or (self.prim_path and self.prim_path.rpartition("/")[2])
+        return [0] if names is None else match_names(names, layout.body_names, "body")
+
+    def check(self) -> None:
+        if self.body_names is not None and self.prim_path is not None:
+            raise ConfigError("give body_names or prim_path, not both")
 
     def prepare(self, name: str, spec: mujoco.MjSpec, model: mujoco.MjModel, layout: "RobotLayout") -> None:
         self.links(layout)

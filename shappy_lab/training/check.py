@@ -4,7 +4,6 @@ import contextlib
 import copy
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import mujoco
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor
 
 from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.inspection.checks import Finding
 from shappy_lab.runs import Setup
 from shappy_lab.scene.model import build_spec, compile_spec
 from shappy_lab.sim.graphs import Replay, record_cuda_graph, record_trace
@@ -29,15 +29,6 @@ _MOST_OFF = 0.1
 _COMPARED_WORLDS = 16
 _PHYSICS_TOLERANCE = 2e-3
 _NO_GRAPHS = "train with env.sim.graphs=false, and report this with the versions above"
-
-
-@dataclass(frozen=True)
-class Finding:
-    name: str
-    passed: bool
-    detail: str
-    advice: str
-    """What to do if it has failed."""
 
 
 def _wander(env: ManagerBasedRLEnv, steps: int) -> None:
@@ -185,11 +176,11 @@ def _steps_per_second(trainer: Trainer, iterations: int = 6) -> float:
     return iterations * trainer.steps_per_iteration / (time.perf_counter() - began)
 
 
-def check(setup: Setup, report: Callable[[Finding], None] = lambda finding: None) -> dict[str, Any]:
+def check(setup: Setup, report: Callable[[Finding], None] = lambda finding: None) -> tuple[list[Finding], int]:
     """Run every comparison on the setup's device, and pass each finding to `report` as it is made.
 
     Returns:
-        `passed`, the `findings`, the `device` and `train_steps_per_s` in one process.
+        The findings, and the training steps a second in one process.
     """
     setup = setup.copy()
     if setup.agent.part("anchor") is not None:
@@ -219,10 +210,4 @@ def check(setup: Setup, report: Callable[[Finding], None] = lambda finding: None
         with contextlib.closing(recorded.env):
             for finding in check_recordings(recorded):
                 note(finding)
-    return {
-        "passed": all(finding.passed for finding in findings),
-        "task": setup.task,
-        "device": plan.device,
-        "train_steps_per_s": round(speed),
-        "findings": [vars(finding) for finding in findings],
-    }
+    return findings, round(speed)

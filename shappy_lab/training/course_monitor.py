@@ -1,11 +1,12 @@
 """The course during training: it picks the best checkpoint, and says when climbing gets worse."""
 
 import logging
-from typing import Any
 
 from shappy_lab.evaluation.course import Case, Selection
 from shappy_lab.evaluation.evaluate import backend_for_policy, course_for, evaluate
 from shappy_lab.evaluation.protocol import PROTOCOLS
+from shappy_lab.evaluation.rows import DETAILS, Row
+from shappy_lab.evaluation.verdicts import passes
 from shappy_lab.rl.cfg import CourseEvaluationCfg
 from shappy_lab.runs import Run, Setup, TrainedPolicy
 from shappy_lab.runs.history import Entry
@@ -13,11 +14,9 @@ from shappy_lab.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
-Row = dict[str, Any]
 _SEED = 2**31
 """Not the seed of `evaluate`, whose trials must play no part in choosing the checkpoint that they judge."""
 _REFUSING_SHARE = 0.25
-_CLIMBED_SHARE = 0.9
 
 
 def alarms(entry: Entry, earlier: list[Entry]) -> list[str]:
@@ -48,11 +47,11 @@ def _is_easier(row: Row, case: Case) -> bool:
 
 
 def headline(rows: list[Row]) -> str:
-    """For the progress bar: the highest rise that the mean policy climbs, or on other courses its share crossed."""
+    """For the progress bar: the highest rise that the mean policy climbs, or else how many cases it passes."""
     stairs = [row for row in rows if row["rise"] and not row["kind"] and row["manoeuvre"] in ("", "straight")]
     if not stairs:
-        return f"crosses {sum(row['crossed'] for row in rows)} of {sum(row['trials'] for row in rows)}"
-    climbed = [row["rise"] for row in stairs if row["crossed"] >= _CLIMBED_SHARE * row["trials"]]
+        return f"passes {sum(map(passes, rows))} of {len(rows)} cases"
+    climbed = [row["rise"] for row in stairs if passes(row)]
     return f"climbs {100 * max(climbed):g} cm" if climbed else f"not yet {100 * stairs[0]['rise']:g} cm"
 
 
@@ -80,7 +79,7 @@ class CourseMonitor:
         # Once a kind has beaten every trial, its harder cases would only wait out the clock.
         cases = (case for case in self._cases if all(row["crossed"] for row in rows if _is_easier(row, case)))
         for row in evaluate(backend, self._course, cases, self._cfg.trials, _SEED):
-            rows.append({key: row[key] for key in row if key not in ("gait", "outcomes", "joint_rms_torque")})
+            rows.append({key: row[key] for key in row if key not in DETAILS})
         return rows
 
     def judge(self, trainer: Trainer, run: Run) -> tuple[list[Row], str]:

@@ -10,6 +10,7 @@ from typing import Any
 from shappy_lab.config import differences, to_data
 from shappy_lab.envs import ManagerBasedRLEnvCfg, get_task
 from shappy_lab.errors import ShappyError
+from shappy_lab.inspection.checks import damping_note, require_sound
 from shappy_lab.rl import AnchorCfg, DistillationCfg, RslRlPpoAlgorithmCfg
 from shappy_lab.runs import Checkpoint, Run, Setup, find_checkpoint
 from shappy_lab.runs.checkpoint import read_checkpoint
@@ -25,6 +26,7 @@ _LONG_SECONDS = 150
 _FINE_TUNING_RATE = 1e-4
 _FRESH_WEIGHTS_ONLY = ("agent.actor.output_gain", "agent.critic.output_gain")
 _NOISE = "agent.init_noise_std"
+_NOISE_CAP = "agent.algorithm.annealing.final_noise_std"
 _FRESH_LEVELS_ONLY = "env.scene.terrain.max_init_terrain_level"
 
 
@@ -150,6 +152,10 @@ def _start(setup: Setup, source: Checkpoint, resumes: bool, notes: list[str]) ->
         changed.discard(_NOISE)
     if _NOISE in changed:
         notes.append(f"The exploration noise is set to {setup.agent.init_noise_std:g}")
+        annealing = setup.agent.part("annealing")
+        if annealing is not None and annealing.final_noise_std is not None and not setup.is_overridden(_NOISE_CAP):
+            annealing.final_noise_std = None
+            notes.append(f"{_NOISE_CAP} would take that back, so it is dropped")
     for path in (*_FRESH_WEIGHTS_ONLY, *[_FRESH_LEVELS_ONLY] * same_task, *["agent.schedules_from"] * resumes):
         if setup.is_overridden(path):
             raise ShappyError(f"{path} only shapes a run from scratch, and this one goes on from {source.path}")
@@ -161,6 +167,9 @@ def _finish(
 ) -> Plan:
     notes = setup.override(options.overrides)
     device = setup.settle()
+    if not resumes or setup.is_overridden("env.scene.robot") or setup.is_overridden("env.sim.dt"):
+        require_sound(setup.env.scene.robot, setup.env.sim)
+        notes += damping_note(setup.env.scene.robot)
     learner = setup.agent.learner()
     if learner.needs_teachers != bool(teachers):
         raise ShappyError(

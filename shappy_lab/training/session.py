@@ -19,12 +19,15 @@ from shappy_lab.training.course_monitor import CourseMonitor
 from shappy_lab.training.logs import Logs
 from shappy_lab.training.loop import Iteration, run_loop
 from shappy_lab.training.options import TrainOptions
+from shappy_lab.training.symptoms import Symptoms
 from shappy_lab.training.trainer import Diverged, Trainer
 from shappy_lab.training.writer import RunWriter
 from shappy_lab.viz.playback import play
 
 logger = logging.getLogger(__name__)
 
+_LINES = 50
+"""How often in a sitting the console says how episodes are going."""
 _CLIP_SECONDS = 4.0
 _CLIP_ENVS = 16
 
@@ -49,7 +52,10 @@ class Session:
         self._course = course
         self._options = options
         self._threads = threads
-        self._episodes = ""
+        self._lines = 0
+        terminations = trainer.env.termination_manager.terms
+        failures = {name for name, term in terminations.items() if not term.cfg.time_out}
+        self._symptoms = Symptoms(failures, trainer.env.step_dt)
 
     def run(self, budget: Budget) -> bool:
         """Train, and save a last checkpoint. Returns whether a signal ended it."""
@@ -79,7 +85,8 @@ class Session:
         trainer = self._trainer
         number = trainer.iterations_done - 1
         log = iteration.log
-        for warning in trainer.algorithm.warnings(log):
+        steps = trainer.steps_per_iteration * iteration.done
+        for warning in (*trainer.algorithm.warnings(log), *self._symptoms.review(log, steps)):
             logger.warning(warning)
         saves = iteration.is_last or number % trainer.agent.save_interval == 0
         judges = self._course is not None and (iteration.is_last or self._course.is_due(number))
@@ -113,15 +120,15 @@ class Session:
         self._logs.upload_video(path, number)
 
     def _show(self, iteration: Iteration, number: int) -> None:
-        log = iteration.log
-        if "Training/mean_reward" in log:
-            seconds = log["Training/mean_episode_length"] * self._trainer.env.step_dt
-            self._episodes = f"reward {log['Training/mean_reward']:.1f} in {seconds:.1f} s"
         parts = [f"iteration {number}"]
         if iteration.done > 1:
             steps = self._trainer.steps_per_iteration * (iteration.done - 1)
             left = self._bar.format_interval(iteration.seconds * (1 / iteration.share - 1))
             parts += [f"{steps / iteration.seconds:,.0f} steps/s", f"{left} left"]
-        parts += [self._episodes, self._course.headline if self._course else ""]
+        parts.append(self._course.headline if self._course else "")
         self._bar.set_description_str(", ".join(filter(None, parts)), refresh=False)
         self._bar.update(iteration.share - self._bar.n)
+        is_due = iteration.is_last or int(_LINES * iteration.share) > self._lines
+        if is_due and not self._options.quiet and (summary := self._symptoms.summary()):
+            self._lines = int(_LINES * iteration.share)
+            tqdm.write(f"Iteration {number}: {summary}")

@@ -1,5 +1,7 @@
 """The built-in tasks. Importing this package registers them, with gymnasium too."""
 
+from shappy_tasks.any_robot.task import AnyQuadrupedCfg, AnyQuadrupedPpoCfg
+from shappy_tasks.go2 import Go2PpoCfg, Go2StairsCfg
 from shappy_tasks.pie import A1ParkourCfg, PiePpoCfg
 from shappy_tasks.quadruped import A1RoughCfg, QuadrupedPpoCfg, RoughQuadrupedCfg
 from shappy_tasks.shappy.agents import FlatPpoCfg, PrivilegedPpoCfg, StairsPpoCfg
@@ -12,6 +14,8 @@ from shappy_tasks.shappy.variants import CatStairsCfg, GoalStairsCfg, RoughCfg
 __all__ = [
     "A1ParkourCfg",
     "A1RoughCfg",
+    "AnyQuadrupedCfg",
+    "AnyQuadrupedPpoCfg",
     "BlindParkourCfg",
     "BlindStairsCfg",
     "CatStairsCfg",
@@ -19,6 +23,8 @@ __all__ = [
     "DepthStairsCfg",
     "FlatCfg",
     "FlatPpoCfg",
+    "Go2PpoCfg",
+    "Go2StairsCfg",
     "GoalStairsCfg",
     "HouseStairsCfg",
     "PieParkourCfg",

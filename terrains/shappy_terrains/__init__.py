@@ -1,23 +1,25 @@
 """Tile generators, the fields made of them, and the courses that policies are judged on."""
 
 from shappy_lab.scene import FlatTerrainCfg
-from shappy_terrains import courses, operator_courses
+from shappy_terrains import courses, operator_courses, routes
 from shappy_terrains.custom import FunctionTerrainCfg, HeightArrayCfg, MeshTerrainCfg, SampledTerrainCfg
-from shappy_terrains.fields import isaac_lab_mix, legged_gym_grid, parkour_tracks
+from shappy_terrains.fields import ROUGH_TERRAINS_CFG, isaac_lab_mix, legged_gym_grid, parkour_tracks
 from shappy_terrains.squares import (
     DiscreteBoxesCfg,
     GapCfg,
     PitCfg,
     RandomGridCfg,
+    RandomUniformCfg,
     RoughCfg,
     SlopeCfg,
     SquareTerrainCfg,
     SteppingStonesCfg,
 )
 from shappy_terrains.stairs import InvertedPyramidStairsCfg, PyramidStairsCfg, StairFlightCfg
-from shappy_terrains.tracks import GapTrackCfg, HighStepTrackCfg, HurdleTrackCfg, ParkourTrackCfg
+from shappy_terrains.tracks import GapTrackCfg, HighStepTrackCfg, HurdleTrackCfg, ParkourTrackCfg, RubbleCfg
 
 __all__ = [
+    "ROUGH_TERRAINS_CFG",
     "DiscreteBoxesCfg",
     "FlatTerrainCfg",
     "FunctionTerrainCfg",
@@ -32,7 +34,9 @@ __all__ = [
     "PitCfg",
     "PyramidStairsCfg",
     "RandomGridCfg",
+    "RandomUniformCfg",
     "RoughCfg",
+    "RubbleCfg",
     "SampledTerrainCfg",
     "SlopeCfg",
     "SquareTerrainCfg",
@@ -43,4 +47,5 @@ __all__ = [
     "legged_gym_grid",
     "operator_courses",
     "parkour_tracks",
+    "routes",
 ]

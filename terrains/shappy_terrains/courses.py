@@ -8,7 +8,7 @@ import numpy as np
 
 from shappy_lab.errors import ShappyError
 from shappy_lab.evaluation.course import Case, Course, Selection, register_course
-from shappy_lab.evaluation.drivers import Driver, Steered
+from shappy_lab.evaluation.drivers import Driver, Joystick, Steered
 from shappy_lab.scene import TerrainGeneratorCfg, Tile
 from shappy_terrains.fields import isaac_lab_mix, legged_gym_grid, parkour_tracks
 from shappy_terrains.stairs import MAX_RISE, MAX_TREAD, stair_flight
@@ -56,6 +56,7 @@ class StairCourse(LaneCourse):
 
     name = "stairs"
     steps, nosing = 5, 0.0
+    open_risers = False
 
     @property
     def run_out(self) -> float:
@@ -73,13 +74,23 @@ class StairCourse(LaneCourse):
 
     def flight(self, case: Case, width: float) -> Tile:
         approach = landing = 0.4 * self.size
-        return stair_flight(case.rise, case.tread, self.steps, approach, landing, width, self.run_out, self.nosing)
+        return stair_flight(
+            case.rise, case.tread, self.steps, approach, landing, width, self.run_out, self.nosing, self.open_risers
+        )
 
     def tile(self, case: Case, variant: int) -> Tile:
         return self.flight(case, 0.8 * self.size)
 
     def time_limit(self, case: Case, tile: Tile) -> float:
         return max(15.0 * math.sqrt(self.size), super().time_limit(case, tile))
+
+
+@register_course
+class OpenStairCourse(StairCourse):
+    """The same with open risers."""
+
+    name = "open_risers"
+    open_risers = True
 
 
 @register_course
@@ -93,6 +104,9 @@ class FieldCourse(LaneCourse):
         if self.field is None:
             raise ShappyError("the field course is a run's own terrain, so it needs --checkpoint and not --policy")
         return self.field
+
+    def usual_friction(self) -> float:
+        return self.terrain().friction
 
     def cases(self, selection: Selection) -> list[Case]:
         selection.allow_only(self.name, "levels", "speeds")
@@ -158,6 +172,8 @@ class JoystickCourse(Course):
 
     name = "joystick"
     full_stick = (0.75, 0.5, 2.0)
+    followed_within = (0.1, 0.2)
+    """In m/s and rad/s."""
 
     def cases(self, selection: Selection) -> list[Case]:
         selection.allow_only(self.name)
@@ -169,6 +185,9 @@ class JoystickCourse(Course):
 
     def tile(self, case: Case, variant: int) -> Tile:
         return Tile()
+
+    def driver(self, case: Case, tile: Tile) -> Driver:
+        return Joystick((case.speed, case.lateral_speed, case.yaw_rate), *self.followed_within)
 
     def time_limit(self, case: Case, tile: Tile) -> float:
         return 5.0

@@ -1,7 +1,7 @@
-"""A user's own tile, from a function, a height array or a mesh. Each is sampled on a grid and rebuilt from boxes."""
+"""A user's own tile, from a function, a height map or a mesh. Each is sampled on a grid and rebuilt from boxes."""
 
-import functools
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import unquote
@@ -12,9 +12,12 @@ from shappy_lab.config import MISSING, NonNegative, Positive, configclass
 from shappy_lab.errors import ConfigError
 from shappy_lab.files import read_json
 from shappy_lab.scene import SubTerrainCfg, Tile
-from shappy_terrains.shapes import Feature, Heights, Length, at, grid_boxes, limited_slope
+from shappy_terrains.height_maps import MAX_CELLS, lowest_firm_ground, read_heights, require_grid, require_metres
+from shappy_terrains.meshes import mesh_ground
+from shappy_terrains.shapes import Feature, Heights, Length, at, grid_boxes, limited_slope, moved
+from shappy_terrains.storeys import spans_at, standing_levels, walk
 
-_MAX_CELLS, _MAX_RELIEF = 250_000, 20.0
+_MAX_RELIEF = 20.0
 
 
 @configclass
@@ -27,6 +30,8 @@ class SampledTerrainCfg(SubTerrainCfg):
     """Ground steeper than this, as rise over run, becomes steps."""
     lane_width: Length | None = None
     """If set, the tile is crossed only along x, inside a lane."""
+    hole_depth: Positive = 0.5
+    """Ground that lies this far below all that the robot can walk down to is a hole."""
 
     def sample(self, difficulty: float, rng: np.random.Generator) -> Heights:
         """Heights of the cells, indexed [x, y]."""
@@ -35,27 +40,34 @@ class SampledTerrainCfg(SubTerrainCfg):
     def centres(self, size: Any) -> list[Heights]:
         """The x and y of each cell of a grid of that length and width."""
         counts = np.maximum(np.round(np.divide(size, self.cell_size)), 2).astype(int)
-        if counts.prod() > _MAX_CELLS:
+        if counts.prod() > MAX_CELLS:
             raise ConfigError(
                 f"cell_size {self.cell_size} makes {counts.prod()} cells of {size} m; lengths are in metres"
             )
         return list(np.meshgrid(*[(np.arange(n) - (n - 1) / 2) * self.cell_size for n in counts], indexing="ij"))
 
-    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
-        heights = np.asarray(self.sample(difficulty, rng), dtype=float)
-        if heights.ndim != 2 or min(heights.shape) < 2 or heights.size > _MAX_CELLS or not np.isfinite(heights).all():
-            raise ConfigError(
-                f"heights must be a finite grid of 2 × 2 to {_MAX_CELLS} cells, not of shape {heights.shape}"
-            )
+    def ground(self, heights: Heights, starts: list[tuple[int, int]]) -> Tile:
+        """The grid, centred. What is a hole is judged from the cells `starts`."""
+        require_grid(heights)
         if np.ptp(heights) > _MAX_RELIEF:
             raise ConfigError(f"heights span {np.ptp(heights):g}, and lengths are in metres")
-        slope = limited_slope(heights, self.cell_size, self.slope_threshold)
-        # Feet must get past the finish while they are still on the grid.
-        finish = 0.8 * self.cell_size * (heights.shape[0] if self.lane_width else min(heights.shape)) / 2
-        steps = [np.diff(heights, axis=axis) for axis in (0, 1)]
-        rise = max(float(np.abs(step).max()) for step in steps)
-        boxes = grid_boxes(heights, self.cell_size, slope)
-        return Tile(boxes, heights.min(), finish=finish, lane_width=self.lane_width or np.inf, rise=rise)
+        boxes = grid_boxes(heights, self.cell_size, limited_slope(heights, self.cell_size, self.slope_threshold))
+        firm = lowest_firm_ground(heights, starts, self.hole_depth)
+        hole_below = firm - self.hole_depth if heights.min() <= firm - self.hole_depth else -np.inf
+        on_ground = np.maximum(heights, firm)
+        rise = max(float(np.abs(np.diff(on_ground, axis=axis)).max()) for axis in (0, 1))
+        return Tile(boxes, float(heights.min()), rise=rise, hole_below=hole_below + 1e-6, lowest_ground=firm)
+
+    def with_finish(self, tile: Tile, size: Any) -> Tile:
+        """Feet must get past the finish while they are still on the grid."""
+        finish = 0.8 * float(size[0] if self.lane_width else min(size)) / 2
+        return replace(tile, finish=finish, lane_width=self.lane_width or np.inf)
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
+        heights = np.asarray(self.sample(difficulty, rng), dtype=float)
+        require_grid(heights)
+        tile = self.ground(heights, [(heights.shape[0] // 2, heights.shape[1] // 2)])
+        return self.with_finish(tile, self.cell_size * np.array(heights.shape))
 
 
 @configclass
@@ -72,7 +84,9 @@ class FunctionTerrainCfg(SampledTerrainCfg):
 @configclass
 class HeightArrayCfg(SampledTerrainCfg):
     heights: Any = MISSING
-    """Cell heights indexed [x, y]: an array, nested lists, or the path of a `.npy` file."""
+    """Cell heights indexed [x, y]: an array, nested lists, or the path of a `.npy`, CSV or grey PNG file."""
+    unit: Positive | None = None
+    """Metres in one unit, or in one grey level. `None` is metres, and refuses heights that cannot be."""
     height_scale_range: tuple[NonNegative, NonNegative] = (1.0, 1.0)
     """Multiplies the heights, at the lowest and at the highest difficulty."""
 
@@ -80,45 +94,38 @@ class HeightArrayCfg(SampledTerrainCfg):
         """For a run to keep."""
         return {"heights": [Path(self.heights)]} if isinstance(self.heights, str | Path) else {}
 
-    def sample(self, difficulty: float, rng: np.random.Generator) -> Heights:
+    def from_format_1(self) -> None:
+        self.unit = 1.0
+
+    def in_metres(self) -> Heights:
         try:
-            heights = np.load(self.heights) if isinstance(self.heights, str | Path) else self.heights
-            return np.asarray(heights, dtype=float) * at(difficulty, self.height_scale_range)
-        except (OSError, ValueError, EOFError) as error:
+            is_file = isinstance(self.heights, str | Path)
+            heights = read_heights(Path(self.heights), self.unit) if is_file else np.asarray(self.heights, dtype=float)
+        except (TypeError, ValueError) as error:
             raise ConfigError(f"cannot read heights as an array of numbers: {error}") from None
+        require_grid(heights)
+        if self.unit is None:
+            require_metres(heights * max(self.height_scale_range))
+        return heights * (self.unit or 1.0)
 
-
-@functools.lru_cache(maxsize=8)
-def _mesh_heights(path: Path, modified: int, unit: float, up_axis: str, cell_size: float) -> Heights:
-    import trimesh
-
-    try:
-        mesh = trimesh.load_mesh(path)
-    except Exception as error:
-        raise ConfigError(f"cannot read the mesh file {path}: {error}") from None
-    if not len(mesh.faces):
-        raise ConfigError(f"the mesh file {path} has no triangles")
-    mesh.vertices = unit * (mesh.vertices[:, [0, 2, 1]] * [1, -1, 1] if up_axis == "y" else mesh.vertices)
-    if mesh.extents.max() > 100:
-        raise ConfigError(f"the mesh file {path} is {mesh.extents.max():g} m across; set unit, such as 0.001 for mm")
-    x, y = SampledTerrainCfg(cell_size=cell_size).centres(mesh.extents[:2])
-    centre, (bottom, top) = mesh.bounds.mean(axis=0), mesh.bounds[:, 2]
-    origins = np.stack([x.ravel() + centre[0], y.ravel() + centre[1], np.full(x.size, top + 1)], axis=1)
-    points, rays, _ = mesh.ray.intersects_location(origins, np.tile([0.0, 0.0, -1.0], (x.size, 1)))
-    heights = np.full(x.size, bottom)
-    np.maximum.at(heights, rays, points.reshape(-1, 3)[:, 2])
-    return heights.reshape(x.shape).round(6)
+    def sample(self, difficulty: float, rng: np.random.Generator) -> Heights:
+        return self.in_metres() * at(difficulty, self.height_scale_range)
 
 
 @configclass
 class MeshTerrainCfg(SampledTerrainCfg):
-    """The top surface of a mesh, centred on its bounds. Overhangs are filled in."""
+    """A mesh with its overhangs, ceilings and holes. Its own square edges are kept exactly."""
 
     file: str | Path = MISSING
     """Any format that trimesh reads, such as STL, OBJ, PLY or GLB."""
-    unit: Positive = 1.0
-    """Metres in one unit of the file."""
-    up_axis: Literal["z", "y"] = "z"
+    unit: Positive | None = None
+    """Metres in one unit of the file. `None` is metres, and refuses a mesh that would be over 30 m across."""
+    up_axis: Literal["z", "y"] | None = None
+    """`None` is y for glTF and z for other formats, and refuses a mesh that looks otherwise."""
+    spawn: tuple[float, float] | None = None
+    """Where the robot starts, in m from the mesh's origin. `None` is the middle."""
+    headroom: Positive = 0.5
+    """It starts on the lowest surface there that has this much room above it."""
     height_scale_range: tuple[NonNegative, NonNegative] = (1.0, 1.0)
     """Multiplies the heights, at the lowest and at the highest difficulty."""
 
@@ -129,9 +136,20 @@ class MeshTerrainCfg(SampledTerrainCfg):
         names = [unquote(item["uri"]) for item in buffers if not item.get("uri", "data:").startswith("data:")]
         return {"file": [path, *(path.parent / name for name in names)]}
 
-    def sample(self, difficulty: float, rng: np.random.Generator) -> Heights:
-        path = Path(self.file)
-        if not path.is_file():
-            raise ConfigError(f"the mesh file {path} does not exist")
-        heights = _mesh_heights(path.resolve(), path.stat().st_mtime_ns, self.unit, self.up_axis, self.cell_size)
-        return heights * at(difficulty, self.height_scale_range)
+    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
+        scale = max(at(difficulty, self.height_scale_range), 1e-3)
+        tile, (low, high) = mesh_ground(
+            Path(self.file), self.unit, self.up_axis, self.cell_size, self.slope_threshold, scale
+        )
+        spawn = (low + high) / 2 if self.spawn is None else np.array(self.spawn)
+        tile = replace(tile, boxes=moved(tile.boxes, (-spawn[0], -spawn[1])))
+        room = np.minimum(spawn - low, high - spawn)
+        if self.lane_width:
+            room[0] = high[0] - spawn[0]
+        tile = self.with_finish(tile, 2 * room)
+        ahead = spans_at(tile, np.linspace((0.0, 0.0), (max(tile.finish, 0.0), 0.0), 200))
+        levels = standing_levels(tile, ahead[0], self.headroom)
+        if not levels or tile.finish <= 0:
+            raise ConfigError(f"{self.file} has no ground at and around ({spawn[0]:g}, {spawn[1]:g}); set spawn")
+        rise = float(np.abs(np.diff(walk(tile, ahead, levels[0], self.headroom))).max())
+        return replace(tile, spawn_level=levels[0], rise=rise)

@@ -6,6 +6,7 @@ from shappy_terrains.squares import (
     GapCfg,
     PitCfg,
     RandomGridCfg,
+    RandomUniformCfg,
     RoughCfg,
     SlopeCfg,
     SteppingStonesCfg,
@@ -59,6 +60,24 @@ def isaac_lab_mix(scale: float = 1.0) -> TerrainGeneratorCfg:
         scale=scale,
         max_init_terrain_level=5,
     )
+
+
+def _with_isaac_lab_keys(mix: TerrainGeneratorCfg) -> TerrainGeneratorCfg:
+    kinds = mix.sub_terrains
+    return mix.replace(
+        sub_terrains={
+            "pyramid_stairs": kinds["stairs_down"],
+            "pyramid_stairs_inv": kinds["stairs_up"],
+            "boxes": kinds["boxes"],
+            "random_rough": RandomUniformCfg(proportion=0.2),
+            "hf_pyramid_slope": kinds["slope_down"],
+            "hf_pyramid_slope_inv": kinds["slope_up"],
+        }
+    )
+
+
+ROUGH_TERRAINS_CFG = _with_isaac_lab_keys(isaac_lab_mix())
+"""The same field under Isaac Lab's own names, for a task that is ported from there."""
 
 
 def parkour_tracks(scale: float = 1.0) -> TerrainGeneratorCfg:

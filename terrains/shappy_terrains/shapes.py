@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
+from scipy.spatial.transform import Rotation
 
 from shappy_lab.scene import Box
 
@@ -41,7 +42,7 @@ def frame(inner: float, outer: float, z: tuple[float, float], ground: bool = Fal
     return [Box.spanning(*bounds, z, ground) for side in sides for bounds in ((side, across), (across, side))]
 
 
-def _rectangles(labels: Heights) -> list[tuple[int, int, int, int]]:
+def rectangles(labels: Heights) -> list[tuple[int, int, int, int]]:
     """Cover a grid with rectangles of equal labels, as (row, end row, column, end column). NaN is skipped."""
     done: list[tuple[int, int, int, int]] = []
     growing: dict[tuple[int, int, float], int] = {}
@@ -64,26 +65,41 @@ def grid_boxes(heights: Heights, cell: float, slope: Heights | None = None, grou
     x, y = ((np.arange(count + 1) - count / 2) * cell for count in heights.shape)
     boxes = [
         Box.spanning((x[a], x[b]), (y[c], y[d]), (bottom, heights[a, c]), ground)
-        for a, b, c, d in _rectangles(np.where(tilted, np.nan, heights.round(9)))
+        for a, b, c, d in rectangles(np.where(tilted, np.nan, heights.round(9)))
     ]
     rows, columns = np.nonzero(tilted)
-    along, across = slope[tilted].T
+    # A box is as deep as the drop to its lowest neighbour.
+    padded = np.pad(heights, 1, mode="edge")
+    lowest = np.min([padded[1 + rows + dx, 1 + columns + dy] for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1))], axis=0)
+    depth = np.maximum(heights[tilted] - lowest, 0) + cell / 2
+    top = np.stack([x[rows] + cell / 2, y[columns] + cell / 2, heights[tilted]], axis=1)
+    return boxes + tilted_boxes(
+        top, slope[tilted], np.stack([0 * depth + cell, 0 * depth + cell, depth], axis=1), ground
+    )
+
+
+def tilted_boxes(top: Heights, slope: Heights, size: Heights, ground: bool) -> list[Box]:
+    """Boxes whose tops have these centres and slopes. `size` is the length and width in plan, and the thickness."""
+    along, across = slope.T
     # Pitch about y, after a roll about x, turns a box's top to this slope and keeps its x axis over the grid's.
     pitch, roll = -np.arctan(along), np.arctan(across / np.hypot(1, along))
     normal = np.stack([-along, -across, np.ones_like(along)], axis=1) / np.sqrt(1 + along**2 + across**2)[:, None]
-    # A box is as deep as the drop to its lowest neighbour, and long enough to close the skew between rows.
-    padded = np.pad(heights, 1, mode="edge")
-    lowest = np.min([padded[1 + rows + dx, 1 + columns + dy] for dx, dy in ((1, 0), (-1, 0), (0, 1), (0, -1))], axis=0)
-    half_depth = (np.maximum(heights[tilted] - lowest, 0) + cell / 2) / 2
-    half = np.stack(
-        [(1 + np.abs(along * across)) * cell / 2 / np.cos(pitch), cell / 2 / np.cos(roll), half_depth], axis=1
-    )
-    top = np.stack([x[rows] + cell / 2, y[columns] + cell / 2, heights[tilted]], axis=1)
+    skew = 1 + np.abs(along * across)  # which would leave gaps between rows
+    half = size / 2 * np.stack([skew / np.cos(pitch), 1 / np.cos(roll), np.ones_like(skew)], axis=1)
     (cp, cr), (sp, sr) = np.cos([pitch / 2, roll / 2]), np.sin([pitch / 2, roll / 2])
-    parts = (top - normal * half_depth[:, None], half, np.stack([cp * cr, cp * sr, sp * cr, -sp * sr], axis=1))
-    return boxes + [
-        Box(tuple(c), tuple(h), tuple(q), ground) for c, h, q in zip(*(p.tolist() for p in parts), strict=True)
-    ]
+    parts = (top - normal * half[:, 2:], half, np.stack([cp * cr, cp * sr, sp * cr, -sp * sr], axis=1))
+    return [Box(tuple(c), tuple(h), tuple(q), ground) for c, h, q in zip(*(p.tolist() for p in parts), strict=True)]
+
+
+def moved(boxes: list[Box], shift: tuple[float, float], yaw: float = 0.0) -> list[Box]:
+    """The boxes shifted along x and y, and then turned about z."""
+    if not boxes:
+        return []
+    turn = Rotation.from_euler("z", yaw)
+    centres = turn.apply(np.array([box.center for box in boxes]) + np.array([*shift, 0])).tolist()
+    turned = turn * Rotation.from_quat(np.roll([box.quat for box in boxes], -1, axis=1))
+    quats = np.roll(turned.as_quat(), 1, axis=1).tolist()
+    return [box._replace(center=tuple(c), quat=tuple(q)) for box, c, q in zip(boxes, centres, quats, strict=True)]
 
 
 def smooth_boxes(corners: Heights, cell: float) -> list[Box]:

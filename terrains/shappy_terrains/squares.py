@@ -88,6 +88,23 @@ class RoughCfg(SlopeCfg):
 
 
 @configclass
+class RandomUniformCfg(SquareTerrainCfg):
+    """Isaac Lab's rough ground, which is the same at every difficulty."""
+
+    noise_range: HeightSpan = (0.02, 0.1)
+    """Each corner of the grid has a height between these."""
+    noise_step: Feature = 0.02
+    """The heights are this far apart."""
+    cell_size: Feature = 0.25
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
+        count, cell = self.cells(self.cell_size)
+        low, high = sorted(self.noise_range)
+        corners = low + self.noise_step * rng.integers(round((high - low) / self.noise_step) + 1, size=(count + 1,) * 2)
+        return self.tile(smooth_boxes(corners, cell), low)
+
+
+@configclass
 class DiscreteBoxesCfg(SquareTerrainCfg):
     """Scattered rectangles, each raised or sunk by the obstacle height or by half of it."""
 

@@ -1,11 +1,12 @@
 """Stairs made of boxes, so that risers are truly vertical."""
 
+import itertools
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from shappy_lab.config import NonNegativeRange, Positive, PositiveRange, configclass
+from shappy_lab.config import Fraction, NonNegativeRange, Positive, PositiveRange, configclass
 from shappy_lab.errors import ConfigError
 from shappy_lab.scene import Box, SubTerrainCfg, Tile
 from shappy_terrains.shapes import DEPTH, Length, frame
@@ -40,6 +41,25 @@ def with_nosing(steps: list[Box], nosing: float, rise: float, axes: tuple[bool, 
     return boxes
 
 
+def _board(x: tuple[float, float], y: tuple[float, float], top: float, rise: float) -> Box:
+    return Box.spanning(x, y, (top - min(_NOSING_THICKNESS, rise / 2), top))
+
+
+def _ring_of_boards(inner: float, outer: float, top: float, rise: float) -> list[Box]:
+    return frame(inner, outer, (top - min(_NOSING_THICKNESS, rise / 2), top))
+
+
+def _boards(steps: list[Box], tread: float, nosing: float, rise: float) -> list[Box]:
+    """Of a flight's solid steps, only a board for each tread and one for the landing."""
+    boards = []
+    for number, step in enumerate(steps):
+        first, last = step.center[0] - step.half_size[0], step.center[0] + step.half_size[0]
+        treads = [(first - nosing, first + tread), (last - tread, last + nosing)]
+        for x in treads if step is not steps[-1] else [(first - nosing, last + nosing)]:
+            boards.append(_board(x, (-step.half_size[1], step.half_size[1]), (number + 1) * rise, rise))
+    return boards
+
+
 def stair_flight(
     rise: float,
     tread: float,
@@ -49,6 +69,7 @@ def stair_flight(
     lane_width: float,
     run_out: float,
     nosing: float = 0.0,
+    open_risers: bool = False,
 ) -> Tile:
     """After `approach` of flat ground: `steps` risers up, a landing, and as many down."""
     end, side = approach + 2 * (steps - 1) * tread + landing, lane_width / 2 + _SHOULDER
@@ -56,7 +77,7 @@ def stair_flight(
         Box.spanning((approach + step * tread, end - step * tread), (-side, side), (-DEPTH, (step + 1) * rise))
         for step in range(steps if rise else 0)
     ]
-    boxes = with_nosing(boxes, nosing, rise, axes=(True, False))
+    boxes = _boards(boxes, tread, nosing, rise) if open_risers else with_nosing(boxes, nosing, rise, (True, False))
     return Tile(boxes, start=approach, finish=end + run_out, lane_width=lane_width, rise=rise, tread=tread)
 
 
@@ -67,6 +88,8 @@ class StairsCfg(SubTerrainCfg):
     step_width_range: PositiveRange = (0.08, 0.08)
     """The tread, in m, drawn for each tile."""
     num_steps_range: tuple[Steps, Steps] = (5, 5)
+    open_riser_share: Fraction = 0.0
+    """The share of tiles whose treads are boards, up to 25 mm thick, with nothing between them."""
 
     def check(self) -> None:
         for field, most in (("step_height_range", MAX_RISE), ("step_width_range", MAX_TREAD)):
@@ -79,6 +102,9 @@ class StairsCfg(SubTerrainCfg):
         """A tile's rise, tread and number of steps."""
         rise = float(np.interp(difficulty, (0, 1), self.step_height_range))
         return rise, rng.uniform(*self.step_width_range), int(rng.integers(*self.num_steps_range, endpoint=True))
+
+    def draw_open_risers(self, rng: np.random.Generator) -> bool:
+        return self.open_riser_share > 0 and rng.random() < self.open_riser_share
 
     def draw_nosing(self, bounds: tuple[float, float], rng: np.random.Generator) -> float:
         """Stairs without nosing draw nothing, so that a saved run's seed still gives the field that it trained on."""
@@ -112,6 +138,7 @@ class StairFlightCfg(StairsCfg):
             self.lane_width,
             self.run_out,
             self.draw_nosing(self.nosing_range, rng),
+            self.draw_open_risers(rng),
         )
 
 
@@ -139,12 +166,24 @@ class PyramidStairsCfg(StairsCfg):
         rise, tread, steps = self.draw(difficulty, rng)
         edges = [self.platform_width / 2 + step * tread for step in range(steps)]
         finish = edges[-1] + self.run_out if self.size is None else self.size / 2
-        boxes = with_nosing(self.boxes(edges, rise), self.draw_nosing(self.nosing_range, rng), rise)
+        nosing = self.draw_nosing(self.nosing_range, rng)
+        if self.draw_open_risers(rng) and rise:
+            boxes = self.boards(edges, rise, nosing)
+        else:
+            boxes = with_nosing(self.boxes(edges, rise), nosing, rise)
         return Tile(boxes, start=edges[0], finish=finish, rise=rise, tread=tread)
 
     def boxes(self, edges: list[float], rise: float) -> list[Box]:
         """The steps, given each riser's distance from the centre."""
         return [Box.spanning((-e, e), (-e, e), (-DEPTH, (len(edges) - step) * rise)) for step, e in enumerate(edges)]
+
+    def boards(self, edges: list[float], rise: float, nosing: float) -> list[Box]:
+        """The same with open risers."""
+        platform = (-edges[0] - nosing, edges[0] + nosing)
+        boards = [_board(platform, platform, len(edges) * rise, rise)]
+        for step, (inner, outer) in enumerate(itertools.pairwise(edges), start=1):
+            boards += _ring_of_boards(inner, outer + nosing, (len(edges) - step) * rise, rise)
+        return boards
 
 
 @configclass
@@ -157,3 +196,8 @@ class InvertedPyramidStairsCfg(PyramidStairsCfg):
     def boxes(self, edges: list[float], rise: float) -> list[Box]:
         outer = max(edges[-1] + self.run_out, (self.size or 0) / 2) + self.border_width
         return [box for step, edge in enumerate(edges) for box in frame(edge, outer, (-DEPTH, (step + 1) * rise))]
+
+    def boards(self, edges: list[float], rise: float, nosing: float) -> list[Box]:
+        rim = max(edges[-1] + self.run_out, (self.size or 0) / 2) + self.border_width
+        rings = enumerate(itertools.pairwise([*edges, rim]), start=1)
+        return [box for step, (a, b) in rings for box in _ring_of_boards(a - nosing, b, step * rise, rise)]

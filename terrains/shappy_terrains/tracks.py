@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
+from scipy.spatial.transform import Rotation
 
 from shappy_lab.config import PositiveRange, configclass
 from shappy_lab.scene import Box, SubTerrainCfg, Tile
@@ -80,3 +81,28 @@ class HurdleTrackCfg(ParkourTrackCfg):
 @configclass
 class HighStepTrackCfg(ParkourTrackCfg):
     obstacles: Annotated[list[Obstacle], Field(min_length=1)] = ["step"]
+
+
+@configclass
+class RubbleCfg(SubTerrainCfg):
+    """A lane of slabs that lie askew, each with its own height and tilt. Defaults are for an A1."""
+
+    height_range: HeightSpan = (0.01, 0.18)
+    """Of the highest slabs."""
+    num_slabs: Annotated[int, Field(gt=0, le=100)] = 5
+    spacing: Length = 0.55
+    lane_width: Length = 2.0
+
+    def build(self, difficulty: float, rng: np.random.Generator) -> Tile:
+        height = at(difficulty, self.height_range)
+        start = 1.2 * self.spacing
+        slabs = []
+        for number in range(self.num_slabs):
+            roll, pitch = rng.uniform(-0.5, 0.5, 2) * height / (0.4 * self.lane_width, self.spacing)
+            turn = Rotation.from_euler("xyz", [roll, pitch, rng.uniform(-0.5, 0.5)]).as_quat()[[3, 0, 1, 2]]
+            half_size = (rng.uniform(0.25, 0.55) * self.spacing, rng.uniform(0.2, 0.5) * self.lane_width, DEPTH)
+            x = start + (number + 1) * self.spacing
+            y = rng.uniform(-0.3, 0.3) * self.lane_width
+            slabs.append(Box((x, y, rng.uniform(0.3, 1.0) * height - DEPTH), half_size, tuple(turn.tolist())))
+        finish = start + (self.num_slabs + 1) * self.spacing
+        return Tile(slabs, start=start, finish=finish, lane_width=self.lane_width, rise=height)

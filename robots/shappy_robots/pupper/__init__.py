@@ -1,8 +1,10 @@
 """Pupper v3: the model, and the file format and behaviour of its on-board controller."""
 
-from typing import TYPE_CHECKING, Any
+import json
+from typing import TYPE_CHECKING
 
-from shappy_lab.deploy.controllers import Controller, Replica, register_controller
+from shappy_lab.deploy.controllers import Controller, Files, Replica, register_controller
+from shappy_lab.files import parse_json
 from shappy_robots.pupper.replica import PupperReplica
 from shappy_robots.pupper.robot import PUPPER_V3_CFG, PUPPER_V3_HARDWARE
 
@@ -16,14 +18,15 @@ class PupperController(Controller):
     name = "pupper"
     robot = PUPPER_V3_CFG
     hardware = PUPPER_V3_HARDWARE
+    filenames = ("policy.json",)
 
-    def export(self, policy: "TrainedPolicy") -> dict[str, Any]:
+    def export(self, policy: "TrainedPolicy") -> Files:
         from shappy_robots.pupper.export import policy_document  # loads rsl_rl, which listing tasks does not need
 
-        return policy_document(policy)
+        return {"policy.json": json.dumps(policy_document(policy), allow_nan=False).encode()}
 
-    def load(self, document: dict[str, Any]) -> Replica:
-        return PupperReplica(document)
+    def load(self, files: Files) -> Replica:
+        return PupperReplica(parse_json(files["policy.json"], "it"))
 
 
 register_controller(PupperController())

@@ -7,10 +7,10 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from torch import Tensor
 
-from shappy_lab.deploy.controllers import Floats, Ids
+from shappy_lab.deploy.controllers import Floats, Ids, Sensed
 from shappy_lab.errors import ShappyError
 from shappy_robots.pupper.network import Network
-from shappy_robots.pupper.robot import DEFAULT_POSE
+from shappy_robots.pupper.robot import DEFAULT_POSE, JOINT_NAMES
 
 FRAME = 36
 PERIOD = 0.02
@@ -40,9 +40,10 @@ class _PolicyFile(BaseModel):
 
 
 class PupperReplica:
+    joint_names = JOINT_NAMES
     period = PERIOD
     idle_seconds, fade_seconds = 1.0, 1.0
-    idle_gains = (7.5, 0.25)
+    idle_gains = (np.full(12, 7.5), np.full(12, 0.25))
 
     def __init__(self, document: dict[str, Any]) -> None:
         try:
@@ -60,7 +61,8 @@ class PupperReplica:
         self._network = Network(file.layers, inputs)
         if self._network.outputs != len(DEFAULT_POSE):
             raise ShappyError(f"the last layer has {self._network.outputs} outputs, and the controller reads 12")
-        self.stiffness, self.damping = min(file.kp, MAX_STIFFNESS), min(file.kd, MAX_DAMPING)
+        self.stiffness = np.full(12, min(file.kp, MAX_STIFFNESS))
+        self.damping = np.full(12, min(file.kd, MAX_DAMPING))
         self.default_pose = np.array(file.default_joint_pos)
         self.start(0)
 
@@ -72,9 +74,13 @@ class PupperReplica:
     def infer(self, observations: Tensor) -> Tensor:
         return self._network(observations.clamp(-OBSERVATION_LIMIT, OBSERVATION_LIMIT), torch.arange(len(observations)))
 
-    def tick(self, ids: Ids, gyro: Floats, gravity: Floats, command: Floats, angles: Floats, fade: float) -> Floats:
-        file, rows, up = self._file, torch.from_numpy(ids), np.broadcast_to([0.0, 0.0, 1.0], gyro.shape)
-        frame = np.concatenate([gyro, gravity, command, up, angles - self.default_pose, self._last_action[ids]], axis=1)
+    def tick(self, ids: Ids, sensed: Sensed, fade: float) -> Floats:
+        file, rows = self._file, torch.from_numpy(ids)
+        up = np.broadcast_to([0.0, 0.0, 1.0], sensed.gyro.shape)
+        angles = sensed.angles - self.default_pose
+        frame = np.concatenate(
+            [sensed.gyro, sensed.gravity, sensed.command, up, angles, self._last_action[ids]], axis=1
+        )
         newest = torch.from_numpy(frame.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT)).float()
         history = torch.cat([newest, self._history[rows, :-FRAME]], dim=1)
         self._history[rows] = history

@@ -172,10 +172,18 @@ class PPO(OnPolicyAlgorithm):
         adapted = adapted.clamp(*self.cfg.learning_rate_bounds)
         rate.copy_(torch.where(self.optimizer.policy_learns > 0, adapted, rate))
 
+    def _cap_noise(self) -> None:
+        annealing = self.cfg.annealing
+        if annealing is not None and annealing.final_noise_std is not None:
+            share = self._env.clock.between(*annealing.steps)
+            first, last = math.log(self._layout.agent.init_noise_std), math.log(annealing.final_noise_std)
+            self._log_std.data.clamp_(max=torch.where(share > 0, first + share * (last - first), math.inf))
+
     def update(self) -> tuple[dict[str, float], dict[str, float]]:
         if self.cfg.annealing is not None:
             self._annealing.copy_(self.cfg.annealing.share(self._env.clock))
         losses, statistics = super().update()
+        self._cap_noise()
         statistics["Optimizer/kl"] = losses.pop("kl")
         return losses, statistics
 

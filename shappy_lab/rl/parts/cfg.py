@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 from torch import Tensor
 
-from shappy_lab.config import MISSING, Cfg, NonNegative, configclass
+from shappy_lab.config import MISSING, Cfg, NonNegative, Positive, configclass
 from shappy_lab.managers.clock import Duration, TrainingClock
 
 
@@ -66,6 +66,11 @@ class AnnealingCfg(Cfg):
     """Between these two times, such as ("50%", "80%") of the budget, `desired_kl` and `entropy_coef` fall in a line."""
     final_share: Annotated[float, Field(gt=0, le=1)] = 0.2
     """The share of both that remains."""
+    final_noise_std: Positive | None = None
+    """If set, a cap on the exploration noise falls from `init_noise_std` to this meanwhile, by equal factors.
+
+    A policy that is trained with much noise to the end comes to rely on it, and stays put where none shakes it loose.
+    """
 
     def share(self, clock: TrainingClock) -> Tensor:
         return 1 - (1 - self.final_share) * clock.between(*self.steps)

@@ -24,14 +24,14 @@ class StairsPpoCfg(RslRlOnPolicyRunnerCfg):
     critic = RslRlModelCfg(hidden_dims=[256, 128, 64])
     algorithm = RslRlPpoAlgorithmCfg(
         num_learning_epochs=3,
-        entropy_coef=0.003,
+        entropy_coef=0.0015,
         use_clipped_value_loss=False,
         num_mini_batches=3,
-        gamma=0.985,
+        gamma=0.99,
         clip_param=0.3,
-        lam=0.9,
+        lam=0.92,
         desired_kl=0.035,
-        annealing=AnnealingCfg(steps=("60%", "92%")),
+        annealing=AnnealingCfg(steps=("25%", "90%"), final_share=0.4, final_noise_std=0.06),
         learning_rate_bounds=(2e-5, 3e-3),
         learning_rate_steps=(1.3, 1.1),
         estimator=EstimatorHeadCfg(),
@@ -53,7 +53,8 @@ class LongRolloutPpoCfg(StairsPpoCfg):
         super().__post_init__()
         self.algorithm.num_learning_epochs = 4
         self.algorithm.num_mini_batches = 6
-        self.algorithm.gamma = 0.99
+        self.algorithm.lam = 0.9
+        self.algorithm.annealing = AnnealingCfg(steps=("60%", "92%"))
         self.algorithm.entropy_coef = 0.005
         self.algorithm.symmetry = SymmetryCfg(mirror_loss_coeff=2.0)
 

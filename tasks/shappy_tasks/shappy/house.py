@@ -25,11 +25,13 @@ _FLIGHT = StairFlightCfg(
 @configclass
 class HousePpoCfg(StairsPpoCfg):
     experiment_name = "shappy_stairs_house"
-    max_iterations = 7800
     evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg(course="house", interval=1300, trials=12)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.algorithm.entropy_coef = 0.003
+        self.algorithm.gamma = 0.985
+        self.algorithm.lam = 0.9
         # Early, or the policy comes to rely on its exploration noise to set each climb off.
         self.algorithm.annealing = AnnealingCfg(steps=("46%", "85%"), final_share=0.15)
 

@@ -50,7 +50,7 @@ class RewardsCfg:
         group="style",
         uneven_scale=0.4,
     )
-    heading = RewTerm(func=mdp.heading_error_l1, params=COMMAND, weight=-2.0, group="style")
+    heading = RewTerm(func=mdp.heading_error_l1, params=COMMAND, weight=-3.0, group="style")
 
     stand_still = RewTerm(
         func=mdp.stand_still_joint_deviation_l1, params=COMMAND, weight=-0.3, group="style", uneven_scale=0.0
@@ -59,9 +59,10 @@ class RewardsCfg:
         func=mdp.steps_at_rest, params={**COMMAND, "sensor_cfg": FEET}, weight=-0.6, group="standing"
     )
     speed_at_rest = RewTerm(func=mdp.base_speed_at_rest, params=COMMAND, weight=-4.0, group="standing")
+    overrun = RewTerm(func=mdp.overrun, params={**COMMAND, "allowed": 0.05}, weight=-30.0, group="standing")
     joint_vel_at_rest = RewTerm(func=mdp.joint_vel_at_rest_l1, params=COMMAND, weight=-0.03, group="standing")
     torques_at_rest = RewTerm(
-        func=mdp.joint_torques_at_rest_l2, params=COMMAND, weight=-0.15, group="standing", uneven_scale=_ON_STEPS
+        func=mdp.joint_torques_at_rest_l2, params=COMMAND, weight=-0.3, group="standing", uneven_scale=_ON_STEPS
     )
 
     lin_vel_z_l2 = RewTerm(func=mdp.lin_vel_z_l2, weight=-0.5, group="style", uneven_scale=_ON_STEPS)

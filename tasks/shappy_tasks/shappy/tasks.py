@@ -36,13 +36,17 @@ class StairsSceneCfg(InteractiveSceneCfg):
     robot = PUPPER_V3_CFG
     terrain = TerrainGeneratorCfg(
         sub_terrains={
-            "stairs": _FLIGHT.replace(proportion=0.45),
+            "stairs": _FLIGHT.replace(proportion=0.42),
             "wide_stairs": _FLIGHT.replace(
-                proportion=0.1, step_width_range=(0.1, 0.26), num_steps_range=(3, 5), lane_width=1.1
+                proportion=0.08, step_width_range=(0.1, 0.26), num_steps_range=(3, 5), lane_width=1.1
             ),
-            # With room to turn round, and to cross at a slant.
-            "manoeuvres": _FLIGHT.replace(proportion=0.25, step_width_range=(0.07, 0.12), lane_width=3.8),
-            "flat": FlatTerrainCfg(proportion=0.2),
+            # With room to cross at a slant.
+            "open_stairs": _FLIGHT.replace(proportion=0.16, lane_width=3.8),
+            # Low, because on higher steps the robot learns that refusing to turn or back off is safer than obeying.
+            "manoeuvres": _FLIGHT.replace(
+                proportion=0.16, step_height_range=(0.01, 0.065), step_width_range=(0.07, 0.12), lane_width=2.0
+            ),
+            "flat": FlatTerrainCfg(proportion=0.18),
         },
         num_rows=21,  # a row every 5 mm
         num_cols=100,
@@ -64,18 +68,18 @@ class ActionsCfg:
 @configclass
 class CommandsCfg:
     base_velocity = mdp.OperatorVelocityCommandCfg(
-        resampling_time_range=(0.8, 3.2),
-        rel_standing_envs=0.15,
+        resampling_time_range=(0.8, 2.8),
+        rel_standing_envs=0.25,
         zero_axis_probability=0.3,
         ranges=mdp.LaneVelocityCommandCfg.Ranges(
             lin_vel_x=(-0.85, 0.85), lin_vel_y=(-0.55, 0.55), ang_vel_z=(-2.1, 2.1), lane_speed=(0.35, 0.78)
         ),
         # A robot that must stop and creep from the start learns to shuffle, and never finds the trot that climbs.
         phase_in=("22%", "38%"),
-        rel_slanted_envs=0.45,
-        rel_unsteered_envs=0.25,
+        rel_slanted_envs=0.6,
+        rel_unsteered_envs=0.38,
         manoeuvres={"release": 0.25},
-        manoeuvres_by_kind={"manoeuvres": {"release": 0.1, "back_off": 0.2, "turn": 0.25, "wander": 0.05}},
+        manoeuvres_by_kind={"manoeuvres": {"release": 0.1, "back_off": 0.3, "turn": 0.35, "wander": 0.05}},
     )
 
 
@@ -133,7 +137,7 @@ class EventsCfg:
         func=mdp.push_by_setting_velocity,
         params={"velocity_range": {"x": (-0.3, 0.3), "y": (-0.3, 0.3)}},
         mode="interval",
-        interval_range_s=(0.5, 3.0),
+        interval_range_s=(0.7, 3.5),
     )
     pick_up = EventTermCfg(
         func=mdp.pick_up_at_rest,
@@ -150,6 +154,7 @@ class TerminationsCfg:
     fell = TerminationTermCfg(func=mdp.bad_orientation, params={"limit_angle": 1.2})
     left_lane = TerminationTermCfg(func=mdp.left_lane)
     stuck = TerminationTermCfg(func=mdp.stuck_in_lane, params={"distance": 0.05, "patience": 3.5})
+    disobeyed = TerminationTermCfg(func=mdp.ignores_command, params={**COMMAND, "patience": 5.0})
 
 
 def _later(target: str, end: float | tuple[float, float], after: str = "8%", steps: str = "15%") -> CurriculumTermCfg:
@@ -159,7 +164,10 @@ def _later(target: str, end: float | tuple[float, float], after: str = "8%", ste
 
 @configclass
 class CurriculumCfg:
-    terrain_levels = CurriculumTermCfg(func=mdp.terrain_levels_by_pass_rate, params={"open_above": 0.35, "floor": 0.06})
+    terrain_levels = CurriculumTermCfg(
+        func=mdp.terrain_levels_by_pass_rate,
+        params={"open_above": 0.15, "floor": 0.06, "focus_from_level": 8, "focus_after": "40%"},
+    )
     # Full penalties from the start would teach the robot to stand still before it has found out how to climb.
     penalties = CurriculumTermCfg(func=mdp.ramp_reward_group, params={"group": "style", "start": 0.3, "steps": "35%"})
     motor_penalties = CurriculumTermCfg(
@@ -168,15 +176,17 @@ class CurriculumCfg:
     standing_penalties = CurriculumTermCfg(
         func=mdp.ramp_reward_group, params={"group": "standing", "start": 0.0, "after": "20%", "steps": "25%"}
     )
-    trot = _later("rewards.trot.weight", 1.7, after="3%", steps="5%")
+    trot = _later("rewards.trot.weight", 2.2, after="3%", steps="5%")
     patience = _later("terminations.stuck.params.patience", 2.2)
+    obedience = _later("terminations.disobeyed.params.patience", 1.0)
     failure = _later("rewards.failure.weight", -150.0)
     tracking = _later("rewards.track_lin_vel_xy_exp.weight", 2.6)
     turning = _later("rewards.track_ang_vel_z_exp.weight", 2.0)
-    overheating = _later("rewards.overheating.weight", -0.85, after="45%", steps="20%")
-    true_heat = _later("rewards.overheating.params.smoothed_share", 0.0, after="55%", steps="25%")
+    exact_turning = _later("rewards.track_ang_vel_z_exp.params.std", 0.45, after="55%", steps="25%")
+    overheating = _later("rewards.overheating.weight", -0.7, after="65%", steps="20%")
+    true_heat = _later("rewards.overheating.params.smoothed_share", 0.0, after="70%", steps="20%")
     weak_motors = _later("events.torque_limit.params.scale_range", (0.58, 1.1), after="50%", steps="15%")
-    descent = _later("rewards.descent_speed.weight", -250.0, after="45%", steps="30%")
+    descent = _later("rewards.descent_speed.weight", -200.0, after="55%", steps="30%")
     foot_placement = _later("rewards.foot_placement.weight", -60.0, after="20%", steps="25%")
     velocity_error = _later("rewards.velocity_error.weight", -30.0, after="45%", steps="20%")
 
@@ -216,13 +226,21 @@ def without_operator(cfg: BlindStairsCfg) -> None:
         zero_axis_probability=0.25,
         ranges=cfg.commands.base_velocity.ranges,
     )
-    cfg.scene.terrain.sub_terrains["manoeuvres"] = None
+    cfg.scene.terrain.sub_terrains |= {"open_stairs": None, "manoeuvres": None}
     only(cfg.rewards, *(name for name, term in vars(cfg.rewards).items() if term.group != "standing"))
+    only(cfg.terminations, *(vars(cfg.terminations).keys() - {"disobeyed"}))
     only(cfg.events, *(vars(cfg.events).keys() - {"pick_up"}))
-    only(cfg.curriculum, *(vars(cfg.curriculum).keys() - {"standing_penalties", "trot", "true_heat"}))
+    only(
+        cfg.curriculum,
+        *(vars(cfg.curriculum).keys() - {"standing_penalties", "trot", "true_heat", "obedience", "exact_turning"}),
+    )
+    cfg.rewards.heading.weight = -2.0
+    cfg.curriculum.overheating.params |= {"end": -0.85, "after": "45%"}
+    cfg.curriculum.descent.params |= {"end": -250.0, "after": "45%"}
     cfg.rewards.trot.weight = 1.5
     cfg.rewards.trot.params["height"] = 0.02
     cfg.rewards.progress.weight = 1.8
+    cfg.curriculum.terrain_levels.params |= {"open_above": 0.35, "focus_from_level": 0}
     cfg.rewards.overheating.params["smoothed_share"] = 0.0
     cfg.curriculum.motor_penalties.params |= {"start": 0.1, "after": "0%"}
 
@@ -241,4 +259,4 @@ class FlatCfg(BlindStairsCfg):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.scene.terrain = TerrainGeneratorCfg()
-        only(self.curriculum, "penalties", "motor_penalties", "standing_penalties", "trot", "true_heat")
+        only(self.curriculum, "penalties", "motor_penalties", "standing_penalties", "trot", "true_heat", "obedience")

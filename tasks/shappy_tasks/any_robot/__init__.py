@@ -1,0 +1,1 @@
+"""Shappy's recipe, fitted to any quadruped. `train --robot FILE` runs it."""
