@@ -108,7 +108,9 @@ def test_a_run_of_a_urdf_holds_its_files_and_opens_without_them(tmp_path):
 
 def test_a_course_keeps_the_integrator_that_a_robot_needs(tmp_path):
     inferred = infer_robot(saved(tmp_path, mjcf(sections=STIFF_SERVOS)))
-    policy = TrainedPolicy(Setup.of_robot(inferred.robot, inferred.sim))
+    assert inferred.sim.integrator == "euler" and inferred.sim.dt < 0.004
+    sim = SimulationCfg(dt=0.005, integrator="implicitfast", iterations=20)
+    policy = TrainedPolicy(Setup.of_robot(inferred.robot, sim))
     backend = backend_for_policy(policy, PROTOCOLS["standard"])
     assert next(evaluate(backend, course_for(policy, "joystick"), [Case()], 2, 0))["crossed"] == 2
 

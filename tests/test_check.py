@@ -29,9 +29,10 @@ def failures(recorder):
 
 def test_the_command_gives_a_verdict_a_speed_and_its_exit_status(tmp_path, capsys, monkeypatch):
     options = ["--task", BLIND, "--device", "cpu", "--num_envs", 12, "env.sim.compile=false", "--backend", "warp"]
+    monkeypatch.chdir(tmp_path)
     assert cli("check", *options, "agent.num_steps_per_env=2", "--json", tmp_path / "check.json") == 0
     result = json.loads((tmp_path / "check.json").read_text())
-    assert result["passed"] and len(result["findings"]) == 4 and result["train_steps_per_s"] > 0
+    assert result["passed"] and len(result["findings"]) == 8 and result["train_steps_per_s"] > 0
     assert "Verdict: all holds" in capsys.readouterr().out
     monkeypatch.setattr(check, "check_recordings", lambda trainer: [check.Finding("steps", False, "no", "try this")])
     assert cli("check", *options[:-2], "agent.num_steps_per_env=2") == 1

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from helpers import ROOT
-from shappy_robots import A1_CFG
+from shappy_robots import GO2_CFG
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BUILD_NEW_TASKS = """
@@ -30,7 +30,7 @@ for task in [task for task in list_tasks() if task.id not in known]:
 
 def test_the_python_examples_run(tmp_path):
     (tmp_path / "unitree_go2").mkdir()
-    model = A1_CFG.mjcf_path().read_text().replace('frictionloss="0.2"', 'actuatorfrcrange="-24 24"')
+    model = GO2_CFG.mjcf_path().read_text().replace('frictionloss="0.2"', 'actuatorfrcrange="-24 24"')
     home = f'<keyframe><key name="home" qpos="0 0 0.27 1 0 0 0 {"0 0.9 -1.8 " * 4}"/></keyframe></mujoco>'
     (tmp_path / "unitree_go2" / "scene.xml").write_text(model.replace("</mujoco>", home))
     examples = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)]
@@ -47,7 +47,9 @@ def test_links_lead_to_files_and_headings(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)(?:#([^)]+))?\)", page.read_text()):
         path = page.parent / target
         assert path.is_file(), target
-        assert not anchor or anchor in [h.lower().replace(" ", "-") for h in re.findall(r"#+ (.*)", path.read_text())]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in re.findall(r"#+ (.*)", path.read_text())
+        ]
 
 
 def test_the_reference_is_up_to_date():

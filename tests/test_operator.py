@@ -6,18 +6,20 @@ import numpy as np
 import pytest
 import torch
 
-from helpers import BLIND, flight, make, place, plain_cfg, run
+from helpers import BLIND, QUICK, cli, flight, make, place, plain_cfg, run
 from shappy_lab import mdp
 from shappy_lab.errors import ConfigError
 from shappy_lab.evaluation.course import Selection
-from shappy_lab.evaluation.drivers import BackOff, Driver, Effort, Release, Steered, TurnRound
+from shappy_lab.evaluation.drivers import BackOff, Driver, Release, Steered, TurnRound
 from shappy_lab.evaluation.evaluate import backend_for_policy, course_for, evaluate
 from shappy_lab.evaluation.protocol import PROTOCOLS
-from shappy_lab.managers import EventTermCfg
+from shappy_lab.managers import EventTermCfg, RewardTermCfg, TerminationTermCfg
 from shappy_lab.managers.clock import TrainingClock
 from shappy_lab.runs import TrainedPolicy
 from shappy_lab.scene.heights import tile_heights
+from shappy_lab.training import TrainOptions, train
 from shappy_lab.training.course_monitor import headline
+from shappy_tasks.shappy.observations import COMMAND
 from shappy_terrains import InvertedPyramidStairsCfg, PyramidStairsCfg, StairFlightCfg
 
 
@@ -116,7 +118,7 @@ class Obedience:
 def test_a_driver_holds_its_manoeuvre_once_and_knows_who_obeyed(driver, held, seconds):
     commands, _ = drive(driver, Obedience())
     assert 0.02 * (commands[:, 0] == held).all(axis=1).sum() == pytest.approx(seconds, abs=0.05)
-    assert [driver.obeyed(robot, Effort(0, 0)) for robot in (0, 1)] == [True, False]
+    assert [driver.obeyed(robot, {}) for robot in (0, 1)] == [True, False]
 
 
 def test_a_slanted_driver_crosses_at_its_bearing():
@@ -165,3 +167,32 @@ def test_the_shipped_policy_stops_stands_and_turns_round_on_stairs():
 
 def test_the_shipped_house_policy_climbs_a_storey():
     assert rows_of("Shappy-Stairs-House-v0", "house", 8, only=["straight 17 cm"])["straight 17 cm"]["crossed"] >= 6
+
+
+def test_the_noise_is_annealed_away_and_comes_back_when_a_run_is_given_more_time(tmp_path):
+    def noise():
+        return TrainedPolicy.load(tmp_path).actor.distribution.log_std_param.exp().max().item()
+
+    annealing = "agent.algorithm.annealing.steps=[25%, 60%]"
+    assert cli("train", "--task", BLIND, "--max_iterations", 4, "--log_dir", tmp_path, *QUICK, annealing) == 0
+    assert noise() == pytest.approx(0.06)
+    seen = []
+    watch = [lambda trainer, last: seen.append(trainer.algorithm.actor.distribution.log_std_param.exp().max().item())]
+    train(None, TrainOptions(resume=tmp_path, max_iterations=20, monitors=watch))
+    assert seen[0] == pytest.approx(0.2) and seen[-1] == pytest.approx(0.06)
+
+
+def test_standing_still_against_the_stick_is_a_failure_and_moving_on_after_its_release_is_penalised():
+    cfg = plain_cfg(3)
+    cfg.terminations = {"disobeyed": TerminationTermCfg(mdp.ignores_command, {**COMMAND, "patience": 0.3})}
+    cfg.rewards = {"overrun": RewardTermCfg(mdp.overrun, {**COMMAND, "allowed": 0.05}, 1.0)}
+    env = make(cfg)
+    env.command_manager.drive(torch.tensor([[-0.3, 0, 0], [0, 0, 1.0], [0, 0, 0]]))
+    ended = torch.stack([run(env, 1)[2] for _ in range(20)])
+    assert ended.any(dim=0).tolist() == [True, True, False] and not ended[:13].any()
+    penalties = []
+    for shift in (0.03, 0.04):
+        env.sim.qpos[:, 0] += shift
+        env.sim.qvel[:, 0] = 0.5
+        penalties.append(run(env, 1)[1][2])
+    assert penalties[0] == 0 < penalties[1]

@@ -25,7 +25,7 @@ def test_a_wheel_built_from_the_sdist_holds_every_file_of_the_packages(tmp_path)
 def test_a_scaffolded_package_registers_its_task_through_the_entry_point_and_trains(tmp_path):
     assert cli("new_task", tmp_path / "My kerbs") == 0
     build(tmp_path / "My kerbs", tmp_path, "--wheel").extractall(site := tmp_path / "site")
-    options = ["--num_envs", "8", "--max_iterations", "1", "--log_dir", "run", "env.scene.terrain.num_cols=5"]
+    options = ["--num_envs", "8", "--max_iterations", "1", "--log_dir", "run", "env.scene.terrain.num_cols=6"]
     code = f"""
 from shappy_lab.cli import main
 assert main(["train", "--task", "My-Kerbs-v0", "agent.evaluation=None", *{options}]) == 0

@@ -17,6 +17,7 @@ from shappy_lab import rl
 from shappy_lab.config import configclass, read_yaml, write_yaml
 from shappy_lab.envs import ManagerBasedRLEnv, register_task, registry
 from shappy_lab.errors import ConfigError, ShappyError
+from shappy_lab.evaluation.course import Case
 from shappy_lab.rl.algorithms.algorithm import Algorithm
 from shappy_lab.rl.networks.layout import ObservationLayout
 from shappy_lab.rl.networks.models import build_actor
@@ -101,6 +102,7 @@ def test_a_run_holds_its_robot_with_its_includes_and_meshes_and_its_terrain(tmp_
     np.save("mine/bumps.npy", 0.01 * np.eye(6))
     setup = small()
     setup.env.scene.robot.mjcf = "mine/pupper_v3.xml"
+    setup.env.scene.terrain.num_cols += 1
     setup.env.scene.terrain.sub_terrains["bumps"] = HeightArrayCfg(heights="mine/bumps.npy", proportion=0.2)
     setup.env.curriculum.terrain_levels, setup.env.scene.terrain.num_rows = None, 2
     train(setup, TrainOptions(log_dir="run", max_iterations=1))
@@ -113,8 +115,8 @@ def test_a_run_holds_its_robot_with_its_includes_and_meshes_and_its_terrain(tmp_
     assert str(tmp_path) not in (tmp_path / "moved" / "params" / "env.yaml").read_text()
 
 
-def entry(iteration, crossed, fell=0, **case):
-    results = [{"crossed": crossed, "fell": fell, "trials": 40, **case}]
+def entry(iteration, crossed, fell=0, speed=0.5):
+    results = [vars(Case(speed=speed)) | {"crossed": crossed, "fell": fell, "trials": 40}]
     return {"iteration": iteration, "settings": {"course": "stairs"}, "results": results}
 
 
@@ -122,7 +124,7 @@ def entry(iteration, crossed, fell=0, **case):
     ("entries", "chosen", "words"),
     [
         ([entry(1, 0)], 9, "those that were judged crossed nothing"),
-        ([entry(1, 40, manoeuvre="idle", rise=0.0)], 9, "those that were judged crossed nothing"),
+        ([entry(1, 40, speed=0.0)], 9, "those that were judged crossed nothing"),
         ([entry(1, 0), entry(9, 0, fell=30)], 9, "with 0 of 40"),
         ([entry(1, 38)], 1, "the later model_9.pt has not been judged"),
         ([entry(1, 25), entry(9, 28, fell=12)], 1, "with 25 of 40"),
@@ -166,8 +168,8 @@ def test_schedules_fit_the_budget_whatever_the_number_of_environments(tmp_path):
     many.env.scene.num_envs = 16
     expected = weights(few, log_dir=tmp_path / "few", max_iterations=4)
     assert expected == weights(many, log_dir=tmp_path / "many", max_iterations=4)
-    assert expected[:2] == [-0.4, -0.4] and expected[3] == few.env.curriculum.overheating.params["end"]
-    assert weights(None, resume=tmp_path / "few", max_iterations=8)[::7] == [-0.4, expected[3]]
+    assert expected == [-0.4, -0.4, -0.4, -0.55], "the last iteration starts at 75%, halfway from 65% to 85%"
+    assert weights(None, resume=tmp_path / "few", max_iterations=8)[::7] == [-0.4, -0.7]
     override = ["env.rewards.overheating.weight=-3"]
     assert weights(None, resume=tmp_path / "many", max_iterations=2, overrides=override) == [-3, -3]
 

@@ -231,7 +231,9 @@ def test_each_curriculum_is_capturable_and_resumes_with_another_number_of_enviro
 def test_ideal_trackers_earn_promotion_on_every_kind_of_every_shipped_task(task):
     env = make(task_setup(task).env)
     rates = ideal_promotion_rates(env, env.curriculum_manager.terms["terrain_levels"].func.cfg)
-    assert len(rates) == sum(env.scene.terrain.kind_has_finish) and min(rates.values()) >= 0.9
+    assert len(rates) == sum(env.scene.terrain.kind_has_finish)
+    assert rates.pop("manoeuvres", 1.0) >= 0.7, "where the operator's turns use up some episodes' time"
+    assert min(rates.values()) >= 0.9
 
 
 def test_training_refuses_commands_that_walk_in_circles(tmp_path, capsys):

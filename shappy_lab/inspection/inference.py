@@ -27,10 +27,10 @@ _DAMPING_SECONDS_AT_ONE_METRE = 0.036
 _STIFFENINGS = (1.0, 1.5, 2.25, 3.4)
 _MOST_SAG = 0.16
 _SOLVERS = (
-    SimulationCfg(dt=0.005, integrator="implicitfast"),
-    SimulationCfg(dt=0.005, integrator="implicitfast", iterations=10, ls_iterations=20),
-    SimulationCfg(dt=0.0025, integrator="implicitfast", iterations=10, ls_iterations=20),
-    SimulationCfg(dt=0.001, integrator="implicitfast", iterations=30, ls_iterations=30),
+    SimulationCfg(dt=0.005),
+    SimulationCfg(dt=0.005, iterations=10, ls_iterations=20),
+    SimulationCfg(dt=0.0025, iterations=10, ls_iterations=20),
+    SimulationCfg(dt=0.001, iterations=30, ls_iterations=30),
 )
 """The cheapest first."""
 
@@ -84,8 +84,23 @@ def _motors(file: RobotFile, model: mujoco.MjModel, layout: RobotLayout, stiffen
     if not file.gains and layout.passive_damping.max() > damping:
         motor.passive_damping = 0.0
     if not model.dof_armature.any():
-        motor.armature = _rounded(_ARMATURE * torque)
+        heaviest_damping = max(pair[1] for pair in gains.values())
+        motor.armature = _rounded(max(_ARMATURE * torque, _SOLVERS[0].dt * heaviest_damping))
     return motor
+
+
+def _solvers(robot: ArticulationCfg) -> list[SimulationCfg]:
+    """In the order in which they are tried.
+
+    Implicit damping is stable, but the contact solver does not see it. Where it outweighs the joints' inertia, feet
+    creep by an amount that depends on the time step, and a policy learns to rely on that. Then explicit steps go first.
+    """
+    model = compile_spec(robot.load_spec())
+    layout = RobotLayout(robot, model)
+    armature = model.dof_armature[layout.dof_ids][layout.driven]
+    is_light = (_SOLVERS[0].dt * (layout.damping + layout.passive_damping) <= armature / 2).all()
+    integrators = ["implicitfast"] if is_light else ["euler", "implicitfast"]
+    return [sim.replace(integrator=integrator) for integrator in integrators for sim in _SOLVERS]
 
 
 def _sources(file: RobotFile, robot: ArticulationCfg, pose: str) -> dict[str, str]:
@@ -136,8 +151,9 @@ def _infer(path: Path) -> InferredRobot:
         holds_up = all(finding.passed for finding in findings) and height > (1 - _MOST_SAG) * layout.standing_height
         if holds_up or file.gains:
             break
-    passing = (sim for sim in _SOLVERS if all(finding.passed for finding in check_solver(robot, sim, height)))
-    return InferredRobot(robot, next(passing, _SOLVERS[-1]).copy(), _sources(file, robot, pose_source))
+    solvers = _solvers(robot)
+    passing = (sim for sim in solvers if all(finding.passed for finding in check_solver(robot, sim, height)))
+    return InferredRobot(robot, next(passing, solvers[-1]), _sources(file, robot, pose_source))
 
 
 def infer_robot(path: str | Path) -> InferredRobot:

@@ -93,7 +93,9 @@ class OperatorVelocityCommand(UniformVelocityCommand):
         put(self.command, mask & scene.terrain.has_lane, manoeuvre)
         put(self._turning_back, mask, ~self._onward)
         put(self._onward, mask, scene.terrain.has_lane & (choice == _ONWARD))
-        chance = torch.where(self._creeps, self.cfg.keeps_creeping, share * self.cfg.rel_creeping)
+        chance = share * self.cfg.rel_creeping
+        if self.cfg.keeps_creeping is not None:
+            chance = torch.where(self._creeps, self.cfg.keeps_creeping, chance)
         put(self._creeps, mask, torch.rand(self.num_envs, device=self.device) < chance)
         creeping_speed = uniform(self.cfg.creeping_speed, self.num_envs, device=self.device)
         put(self._speed, mask, torch.where(self._creeps, creeping_speed, drawn[:, 4]))
@@ -127,10 +129,10 @@ class OperatorVelocityCommandCfg(LaneVelocityCommandCfg):
     then holds back no other kind."""
     phase_in: tuple[Duration, Duration] = ("0%", "0%")
     """Between these times manoeuvres, creeping, slants and the lack of steering grow from none to their full shares."""
-    rel_creeping: Fraction = 0.1
+    rel_creeping: Fraction = 0.2
     """The chance that an onward command has a `creeping_speed` in place of a `lane_speed`."""
-    keeps_creeping: Fraction = 0.7
-    """The same chance after one that had. A robot that can wait for a faster one never learns to creep up a step."""
+    keeps_creeping: Fraction | None = None
+    """That chance after one that had, if it differs. A robot that can wait for a faster one never creeps up a step."""
     creeping_speed: PositiveRange = (0.12, 0.3)
     back_off_speed: PositiveRange = (0.15, 0.45)
     turn_rate: PositiveRange = (0.6, 1.5)

@@ -97,7 +97,7 @@ class ignores_command(ManagerTermBase):
     """Told to back off, turn or walk, the robot has fallen `patience` seconds behind a `share` of the command.
 
     It does for these commands what `stuck_in_lane` does for going onward. Without it, a robot on a stair learns that
-    wedging itself in is safer than obeying.
+    wedging itself in is safer than obeying. Without a `command_name`, all commands count together.
     """
 
     def __init__(self, cfg: TerminationTermCfg, env: ManagerBasedRLEnv) -> None:
@@ -109,9 +109,11 @@ class ignores_command(ManagerTermBase):
     def reset(self, mask: Tensor) -> None:
         put(self._behind, mask, 0.0)
 
-    def __call__(self, env: ManagerBasedRLEnv, command_name: str, patience: Positive, share: Positive = 0.4) -> Tensor:
+    def __call__(
+        self, env: ManagerBasedRLEnv, patience: Positive, share: Positive = 0.4, command_name: str | None = None
+    ) -> Tensor:
         data = env.scene.robot.data
-        term = env.command_manager.get_term(command_name)
+        term = env.command_manager if command_name is None else env.command_manager.get_term(command_name)
         wanted = term.ideal_velocity() * self._metres
         planar = rotate_xy(-data.heading_w, data.root_lin_vel_w[:, :2])
         actual = torch.cat([planar, data.root_ang_vel_w[:, 2:]], dim=1) * self._metres

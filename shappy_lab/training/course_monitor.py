@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 _SEED = 2**31
 """Not the seed of `evaluate`, whose trials must play no part in choosing the checkpoint that they judge."""
 _REFUSING_SHARE = 0.25
+_MOST_LISTED = 16
 
 
 def alarms(entry: Entry, earlier: list[Entry]) -> list[str]:
@@ -98,7 +99,8 @@ class CourseMonitor:
         best = history.add(entry)
         self.headline = f"{headline(rows)} at iteration {iteration}"
         counts = ", ".join(f"{row['crossed']} at {row['label']}" for row in rows)
-        return rows, f"Course at iteration {iteration}, crossed of {self._cfg.trials}: {counts}. Best: model_{best}.pt"
+        found = f"crossed of {self._cfg.trials}: {counts}" if len(rows) <= _MOST_LISTED else headline(rows)
+        return rows, f"Course at iteration {iteration}, {found}. Best: model_{best}.pt"
 
     @staticmethod
     def log(rows: list[Row]) -> dict[str, float]:

@@ -48,7 +48,7 @@ class Stage:
         self._robot.camera_tracking_enabled, self._size = True, layout.stance_length
         self._metres_per_newton = 2 * self._size / (9.81 * layout.mass)
         server.initial_camera.position, server.initial_camera.look_at = (
-            self._size * np.array([0.3, -4.6, 1.5]),
+            self._size * np.array([0.4, -6.0, 2.0]),
             (0, 0, 0),
         )
         nothing = np.zeros((1, 2, 3))

@@ -2,7 +2,7 @@
 
 from shappy_lab.config import configclass
 from shappy_lab.envs import register_task
-from shappy_lab.rl import CourseEvaluationCfg
+from shappy_lab.rl import AnnealingCfg, CourseEvaluationCfg
 from shappy_lab.scene import InteractiveSceneCfg
 from shappy_robots import GO2_CFG
 from shappy_tasks.any_robot.task import AnyQuadrupedCfg, AnyQuadrupedPpoCfg
@@ -13,8 +13,12 @@ from shappy_terrains import FlatTerrainCfg, RubbleCfg
 @configclass
 class Go2PpoCfg(AnyQuadrupedPpoCfg):
     experiment_name = "go2_stairs_blind"
-    max_iterations = 4000
-    evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg(interval=1000, rises=[0.12, 0.17, 0.22], trials=24)
+    max_iterations = 4200
+    evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg(interval=1400, rises=[0.12, 0.17, 0.22], trials=24)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.algorithm.annealing = AnnealingCfg(steps=("40%", "85%"), final_share=0.15)
 
 
 @register_task("Go2-Stairs-Blind-v0", agent=Go2PpoCfg, pretrained=PRETRAINED / "Go2-Stairs-Blind-v0")
@@ -38,3 +42,9 @@ class Go2StairsCfg(AnyQuadrupedCfg):
         field.num_rows = 24  # a row every centimetre
         # Published models of this robot add a passive damping of anything from 0 to 2 to the motors' 0.5.
         self.events["gains"].params["damping_distribution_params"] = (0.6, 5.2)
+        # With so much damping a trot is slow. Held to one, the robot climbs 3 cm less, so it is left to bound.
+        rewards = self.rewards
+        del rewards["off_trot"]
+        rewards["trot"].weight = 2.5
+        rewards["trot"].params["height"] *= 1.4
+        rewards["dof_pos_limits"].weight = -20.0

@@ -9,7 +9,15 @@ GO2_CFG = ArticulationCfg(
     init_state=ArticulationCfg.InitialStateCfg(
         joint_pos={".R_hip_joint": -0.1, ".L_hip_joint": 0.1, "F._thigh.*": 0.8, "R._thigh.*": 1.0, ".*_calf.*": -1.5}
     ),
-    actuators={"legs": ActuatorCfg(stiffness=25.0, damping=0.5, effort_limit=23.5, passive_damping=0.0)},
+    actuators={
+        "legs": ActuatorCfg(
+            stiffness=25.0,
+            damping=0.5,
+            effort_limit=23.5,
+            passive_damping=0.0,
+            target_margin=0.25,  # a knee that is flung past its stop wedges its foot against the hip's motor
+        )
+    },
     feet={f"{leg}_foot": leg for leg in ("FL", "FR", "RL", "RR")},
     controller="unitree",
 )

@@ -62,6 +62,7 @@ class PPO(OnPolicyAlgorithm):
         """1 − δ of soft terminations."""
         self._rollout_log_std = self._log_std.detach().clone()
         self._annealing = torch.ones((), device=env.device)
+        self._is_first_update = True
         symmetry = self._part("symmetry")
         self._augmenter = symmetry if isinstance(symmetry, Symmetry) and symmetry.augments else None
         self._fused_sample = env.fused(self._sample, "the policy")
@@ -174,10 +175,15 @@ class PPO(OnPolicyAlgorithm):
 
     def _cap_noise(self) -> None:
         annealing = self.cfg.annealing
-        if annealing is not None and annealing.final_noise_std is not None:
-            share = self._env.clock.between(*annealing.steps)
-            first, last = math.log(self._layout.agent.init_noise_std), math.log(annealing.final_noise_std)
-            self._log_std.data.clamp_(max=torch.where(share > 0, first + share * (last - first), math.inf))
+        if annealing is None or annealing.final_noise_std is None:
+            return
+        first, last = math.log(self._layout.agent.init_noise_std), math.log(annealing.final_noise_std)
+        share = self._env.clock.between(*annealing.steps)
+        log_std = self._log_std.data
+        if self._is_first_update:  # weights that were annealed to the end, in a run whose schedules have gone back
+            log_std.copy_(torch.where(log_std.max() < last + 0.01, log_std.clamp(min=first - math.log(2)), log_std))
+            self._is_first_update = False
+        log_std.clamp_(max=torch.where(share > 0, first + share * (last - first), math.inf))
 
     def update(self) -> tuple[dict[str, float], dict[str, float]]:
         if self.cfg.annealing is not None:

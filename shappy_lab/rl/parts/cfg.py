@@ -70,6 +70,7 @@ class AnnealingCfg(Cfg):
     """If set, a cap on the exploration noise falls from `init_noise_std` to this meanwhile, by equal factors.
 
     A policy that is trained with much noise to the end comes to rely on it, and stays put where none shakes it loose.
+    A run that goes on from fully annealed weights gets half of `init_noise_std` back, as far as the cap allows.
     """
 
     def share(self, clock: TrainingClock) -> Tensor:

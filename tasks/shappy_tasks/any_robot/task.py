@@ -54,6 +54,8 @@ def _command(fit: Fit) -> mdp.OperatorVelocityCommandCfg:
         lookahead=0.5 * fit.length,
         phase_in=("15%", "30%"),
         creeping_speed=fit.speeds(0.12, 0.3),
+        rel_creeping=0.1,
+        keeps_creeping=0.7,
         rel_unsteered_envs=0.2,
         manoeuvres={"release": 0.15, "back_off": 0.05},
     )

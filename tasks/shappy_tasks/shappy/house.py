@@ -51,7 +51,11 @@ class HouseStairsCfg(BlindStairsCfg):
         )
         command = self.commands.base_velocity
         command.manoeuvres = {"release": 0.15}
+        command.manoeuvres_by_kind = {}
+        command.resampling_time_range = (0.8, 3.2)
+        command.rel_standing_envs = 0.15
         command.rel_slanted_envs = 0.0
+        command.keeps_creeping = None
         command.rel_unsteered_envs = command.rel_creeping = 0.1
         # Rearing onto a step comes close to the course's limit of 1.2 rad, and exploration would often exceed it.
         self.terminations.fell.params["limit_angle"] = 1.5
@@ -59,7 +63,7 @@ class HouseStairsCfg(BlindStairsCfg):
             func=mdp.schedule,
             params={"target": "terminations.fell.params.limit_angle", "end": 1.2, "after": "45%", "steps": "25%"},
         )
-        self.curriculum.terrain_levels.params |= {"focus_from_level": 12, "focus_after": "46%"}
+        self.curriculum.terrain_levels.params |= {"open_above": 0.35, "focus_from_level": 12, "focus_after": "46%"}
         self.rewards.undesired_contacts.uneven_scale = 0.1
         self.rewards.torso_strikes = RewardTermCfg(  # type: ignore[attr-defined]
             func=mdp.contact_forces, params={"sensor_cfg": _TORSO, "threshold": 15.0}, weight=-0.05, group="motor"
@@ -73,5 +77,11 @@ class HouseStairsCfg(BlindStairsCfg):
         self.curriculum.motor_penalties.params["steps"] = "40%"
         self.curriculum.descent.params["after"] = "46%"
         # Hauling the robot up a step takes all that the motors have.
-        self.curriculum.true_heat.params["end"] = 0.6
+        self.curriculum.true_heat.params |= {"end": 0.6, "after": "55%", "steps": "25%"}
         self.curriculum.overheating = self.curriculum.weak_motors = None  # type: ignore[assignment]
+        # It has not been tuned with the blind task's stricter demands on obeying.
+        self.events.push.interval_range_s = (0.5, 3.0)
+        self.rewards.heading.weight = -2.0
+        self.rewards.torques_at_rest.weight = -0.15
+        self.rewards.overrun = self.terminations.disobeyed = None  # type: ignore[assignment]
+        self.curriculum.obedience = self.curriculum.exact_turning = None  # type: ignore[assignment]

@@ -76,6 +76,8 @@ class CommandsCfg:
         ),
         # A robot that must stop and creep from the start learns to shuffle, and never finds the trot that climbs.
         phase_in=("22%", "38%"),
+        rel_creeping=0.1,
+        keeps_creeping=0.7,
         rel_slanted_envs=0.6,
         rel_unsteered_envs=0.38,
         manoeuvres={"release": 0.25},
@@ -154,7 +156,7 @@ class TerminationsCfg:
     fell = TerminationTermCfg(func=mdp.bad_orientation, params={"limit_angle": 1.2})
     left_lane = TerminationTermCfg(func=mdp.left_lane)
     stuck = TerminationTermCfg(func=mdp.stuck_in_lane, params={"distance": 0.05, "patience": 3.5})
-    disobeyed = TerminationTermCfg(func=mdp.ignores_command, params={**COMMAND, "patience": 5.0})
+    disobeyed = TerminationTermCfg(func=mdp.ignores_command, params={"patience": 5.0})
 
 
 def _later(target: str, end: float | tuple[float, float], after: str = "8%", steps: str = "15%") -> CurriculumTermCfg:
