@@ -73,7 +73,7 @@ def main():
     course = ["--protocol", "strict", "--rise", 0.04, 0.08, "--trials", 100, "--json", out / "course.json"]
     judging = report.start("evaluate", [*SHAPPY, "evaluate", "--checkpoint", out / "run", *course])
     processes = min(12, psutil.cpu_count())
-    report.run("tests", [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "-k", args.tests, "-n", processes])
+    report.run("tests", [sys.executable, "-m", "pytest", "-q", "tests/test_gpu.py", "-k", args.tests, "-n", processes])
     report.finish(*judging)
     print(f"Wrote {out / 'report.md'}")
     return any(verdict != "passed" for _, verdict, _, _ in report.stages)

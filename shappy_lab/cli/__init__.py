@@ -22,6 +22,7 @@ COMMANDS = (
     "benchmark",
     "check",
     "fit_motors",
+    "fit_camera",
     "draw_terrain",
     "new_task",
 )

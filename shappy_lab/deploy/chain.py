@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from shappy_lab.deploy.controllers import ExportRefused
 from shappy_lab.rl.networks.encoder import Stage
 from shappy_lab.rl.networks.layers import Mixture, Transposed
-from shappy_lab.rl.networks.models import LatentModel
+from shappy_lab.rl.networks.models import LatentModel, SteppedModel
 
 _K = 2.0**22
 _AFFINE = (nn.Linear, nn.Conv1d, nn.Flatten, nn.Unflatten, Transposed)
@@ -57,6 +57,8 @@ def normalisation(actor: MLPModel) -> Dense:
 
 
 def _stages(actor: MLPModel, inputs: int) -> list[Stage]:
+    if isinstance(actor, SteppedModel):
+        raise ExportRefused("the actor chooses among networks, which a single chain of layers cannot do")
     if isinstance(actor.mlp[-1], Mixture):
         raise ExportRefused("a mixture of experts multiplies two outputs, which a single chain of layers cannot do")
     if not isinstance(actor, LatentModel):

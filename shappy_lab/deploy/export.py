@@ -17,7 +17,7 @@ from shappy_lab.deploy.controllers import CONTROLLERS, ExportRefused, Files, get
 from shappy_lab.deploy.standalone import Stateful, Stateless
 from shappy_lab.errors import ShappyError, unknown_name
 from shappy_lab.files import atomic_path
-from shappy_lab.rl.networks.models import LatentModel, Policy, image_group, model_input
+from shappy_lab.rl.networks.models import LatentModel, Policy, SteppedModel, image_group, model_input
 from shappy_lab.runs.policy import TrainedPolicy
 
 METADATA_KEY = "shappy_lab"
@@ -41,7 +41,9 @@ def _quietly() -> Iterator[None]:
 
 
 def _onnx_module(policy: TrainedPolicy) -> Any:
-    return (Stateless(policy) if isinstance(policy.actor, LatentModel) else policy.actor.as_onnx()).eval()
+    return (
+        Stateless(policy) if isinstance(policy.actor, LatentModel | SteppedModel) else policy.actor.as_onnx()
+    ).eval()
 
 
 def onnx_file(policy: TrainedPolicy) -> bytes:
@@ -65,7 +67,7 @@ def _onnx(policy: TrainedPolicy) -> tuple[Files, Runner]:
     names, examples = module.input_names, module.get_dummy_inputs()
     contents = onnx_file(policy)
     session = onnxruntime.InferenceSession(contents)
-    state = [example.numpy() for example in examples[1 + ("depth" in names) :]]
+    state = [example.numpy() for example in examples[1 + bool(image_group(policy.actor)) :]]
 
     def run(*seen: Tensor) -> Tensor:
         inputs = [*(tensor.numpy() for tensor in seen), *state]
@@ -78,7 +80,11 @@ def _onnx(policy: TrainedPolicy) -> tuple[Files, Runner]:
 def _torchscript(policy: TrainedPolicy) -> tuple[Files, Runner]:
     file, extra = io.BytesIO(), {f"{METADATA_KEY}.json": json.dumps(describe(policy))}
     with _quietly():
-        module = Stateful(Stateless(policy)) if isinstance(policy.actor, LatentModel) else policy.actor.as_jit()
+        module = (
+            Stateful(Stateless(policy))
+            if isinstance(policy.actor, LatentModel | SteppedModel)
+            else policy.actor.as_jit()
+        )
         torch.jit.save(torch.jit.script(module.eval()), file, extra)
         return {"policy.pt": file.getvalue()}, torch.jit.load(io.BytesIO(file.getvalue()))
 

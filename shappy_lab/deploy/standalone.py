@@ -10,7 +10,7 @@ from shappy_lab.runs.policy import TrainedPolicy
 
 
 class Stateless(nn.Module):
-    """(obs, depth, h_in) → (actions, h_out), without the tensors that the actor has no use for."""
+    """(obs, depth or image, h_in) → (actions, h_out), without the tensors that the actor has no use for."""
 
     def __init__(self, policy: TrainedPolicy) -> None:
         super().__init__()
@@ -18,8 +18,10 @@ class Stateless(nn.Module):
         seen = {name: value[:1] for name, value in policy.env.get_observations().items()}
         self._widths = [seen[group].shape[1] for group in self.actor.obs_groups]
         self._examples = {"obs": models.model_input(self.actor, seen)}
+        self.image_name = ""
         if self._image_group is not None:
-            self._examples["depth"] = seen[self._image_group]
+            self.image_name = policy.env.observation_manager.cameras[self._image_group].cfg.input_name
+            self._examples[self.image_name] = seen[self._image_group]
         self._examples |= dict(zip(["h_in"], models.initial_state(self.actor, 1), strict=False))
         self.input_names = list(self._examples)
         self.output_names = ["actions", "h_out"][: 1 + self.actor.is_recurrent]
@@ -43,26 +45,27 @@ class _Padded(nn.Module):
         self.module = module
 
     def forward(self, obs: Tensor, depth: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        given = {"obs": obs, "depth": depth, "h_in": state}
+        given = {"obs": obs, self.module.image_name: depth, "h_in": state}
         actions, *following = self.module(*(given[name] for name in self.module.input_names))
         return actions, following[0] if following else state
 
 
 class Stateful(nn.Module):
-    """`module(obs)`, or `module(obs, depth)`. It keeps its recurrent state, and `reset()` clears it."""
+    """`module(obs)`, or `module(obs, image)`. It keeps its recurrent state, and `reset()` clears it."""
 
     state: Tensor
 
     def __init__(self, module: Stateless) -> None:
         super().__init__()
         examples = dict(zip(module.input_names, module.get_dummy_inputs(), strict=True))
-        inputs = tuple(examples.get(name, torch.zeros(1)) for name in ("obs", "depth", "h_in"))
-        self.step, self.sees = torch.jit.trace(_Padded(module).eval(), inputs, check_trace=False), "depth" in examples
+        inputs = tuple(examples.get(name, torch.zeros(1)) for name in ("obs", module.image_name, "h_in"))
+        self.step = torch.jit.trace(_Padded(module).eval(), inputs, check_trace=False)
+        self.sees = bool(module.image_name)
         self.register_buffer("state", inputs[2].clone())
 
     def forward(self, obs: Tensor, depth: Tensor | None = None) -> Tensor:
         if depth is None:
-            assert not self.sees, "this policy needs a depth image as its second argument"
+            assert not self.sees, "this policy needs its camera's image as its second argument"
             depth = obs
         actions, state = self.step(obs, depth, self.state)
         self.state.copy_(state.detach())

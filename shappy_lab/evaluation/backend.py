@@ -17,7 +17,7 @@ from shappy_lab.scene.layout import RobotLayout
 
 @dataclass(frozen=True)
 class Reading:
-    """Some robots after one control step. The second dimension of the last five is the physics step."""
+    """Some robots after one control step. The second dimension of the last six is the physics step."""
 
     pose: Floats
     """Position and quaternion: (robots, 7)."""
@@ -28,6 +28,8 @@ class Reading:
     foot_force: Floats
     joint_speed: Floats
     torso_force: Floats
+    foot_support: Floats
+    """The size of the vertical part of `foot_force`."""
 
     @functools.cached_property
     def _attitude(self) -> tuple[Floats, Floats]:

@@ -19,7 +19,7 @@ from shappy_lab.rl.networks.models import Policy, groups_read
 from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.scene import Tile
 from shappy_lab.scene.heights import spawn_height
-from shappy_lab.sensors import ContactSensorCfg, DepthCameraCfg
+from shappy_lab.sensors import CameraCfg, ContactSensorCfg
 from shappy_lab.sim.mujoco_backend import MujocoSimulator
 
 _IDLE_SECONDS = 1.0
@@ -57,7 +57,7 @@ class EnvBackend:
             if isinstance(action, mdp.JointPositionActionCfg):
                 action.delay_range_s = (protocol.action_delay, protocol.action_delay)
         for name, sensor in vars(cfg.scene).items():
-            if isinstance(sensor, DepthCameraCfg):
+            if isinstance(sensor, CameraCfg):
                 setattr(cfg.scene, name, sensor.nominal())
         cfg.observations = {name: children(cfg.observations)[name] for name in groups_read(self._policy.actor)}
         for group in (cfg.observations[name] for name in self._policy.actor.obs_groups):
@@ -112,10 +112,11 @@ class EnvBackend:
         self._move_only(ids)
         env.sim.qvel[:, :2] += self._padded(kick, ids)
         env.step(fade * self._actor(env.get_observations()))
-        forces = env.scene["course_feet"].substep_forces_w.norm(dim=-1)
+        on_feet = env.scene["course_feet"].substep_forces_w
+        forces = on_feet.norm(dim=-1)
         torque = robot.data.substep_torque[..., robot.layout.driven]
         speed = env.sim.substep_qvel[..., [robot.layout.dof_ids[joint] for joint in robot.layout.driven]]
         torso = env.scene["course_torso"].substep_forces_w.norm(dim=-1) if self.layout.torso_geoms else forces[..., :0]
         pose, velocity = env.sim.qpos[:, :7], env.sim.substep_qvel[..., :6]
-        values = (pose, robot.data.foot_pos_w, velocity, torque, forces, speed, torso)
+        values = (pose, robot.data.foot_pos_w, velocity, torque, forces, speed, torso, on_feet[..., 2].abs())
         return Reading(*(value.double().numpy()[ids] for value in values))

@@ -135,6 +135,25 @@ class FootForce(Peak):
 
 
 @register_measure
+class RiserStrikes(Measure):
+    name = "riser_strikes"
+    heading = "riser\nstrikes"
+    meaning = "How often a foot meets a wall: a force over a sixth of the robot's weight, within 30° of the horizontal."
+    digits = 0
+
+    def sample(self, ids: Ids, now: Reading) -> Floats:
+        is_hard = now.foot_force > self.batch.robot.mass * 9.81 / 6
+        return (is_hard & (now.foot_support < now.foot_force / 2)).any(axis=1).astype(float)
+
+    def reduce(self, robot: int, samples: Floats) -> float:
+        return float((np.diff(samples, axis=0, prepend=0) > 0).sum())
+
+    @classmethod
+    def is_shown(cls, row: dict[str, Any]) -> bool:
+        return bool(row["rise"]) and not row["manoeuvre"]
+
+
+@register_measure
 class TorsoForce(Peak):
     name = "peak_torso_force"
     heading = "peak torso\nN"

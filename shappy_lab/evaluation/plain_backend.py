@@ -122,6 +122,7 @@ class PlainBackend:
             foot_force=np.linalg.norm(on_feet, axis=-1),
             joint_speed=record["qvel"][..., motors],
             torso_force=np.linalg.norm(vectors[:, :, firsts[-1] :], axis=-1),
+            foot_support=np.abs(on_feet[..., 2]),
         )
 
 

@@ -10,7 +10,7 @@ from shappy_lab.config.classes import children, field_defaults
 from shappy_lab.errors import ConfigError
 from shappy_lab.managers.observation_cfg import ImageGroupCfg, ObservationGroupCfg, ObservationTermCfg
 from shappy_lab.managers.term import Term, TermManager, blamed_on, build_terms
-from shappy_lab.sensors import DepthCamera
+from shappy_lab.sensors import Camera
 from shappy_lab.tensors import put
 
 if TYPE_CHECKING:
@@ -110,11 +110,11 @@ class ObservationGroup:
             put(lag, mask, torch.randint_like(lag, low, high + 1))
 
 
-def _camera(path: str, cfg: ImageGroupCfg, env: "ManagerBasedRLEnv") -> DepthCamera:
+def _camera(path: str, cfg: ImageGroupCfg, env: "ManagerBasedRLEnv") -> Camera:
     with blamed_on(path):
         camera = env.scene[cfg.sensor_name]
-        if not isinstance(camera, DepthCamera):
-            raise ConfigError(f"'{cfg.sensor_name}' is not a depth camera")
+        if not isinstance(camera, Camera):
+            raise ConfigError(f"'{cfg.sensor_name}' is not a camera")
     return camera
 
 
@@ -145,7 +145,7 @@ class ObservationManager(TermManager[ObservationTermCfg]):
     @property
     def group_obs_dim(self) -> dict[str, tuple[int, ...]]:
         flat = {name: tuple(group.value.shape[1:]) for name, group in self.groups.items()}
-        return flat | {name: (c.cfg.num_frames, c.cfg.height, c.cfg.width) for name, c in self.cameras.items()}
+        return flat | {name: camera.shape for name, camera in self.cameras.items()}
 
     def update(self, mask: Tensor) -> None:
         """Observe the chosen environments, advancing their delays and histories by one step."""

@@ -74,6 +74,6 @@ class ObservationGroupCfg(EntryCfg):
 
 @configclass
 class ImageGroupCfg(EntryCfg):
-    """A depth camera's latest frames as a group of their own: (num_envs, frames, height, width)."""
+    """A camera's latest image as a group of its own: (num_envs, channels, height, width)."""
 
     sensor_name: str = "camera"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from shappy_lab.config import Positive
 from shappy_lab.managers import ManagerTermBase, ObservationTermCfg, SceneEntityCfg
 from shappy_lab.mdp import mirror
 from shappy_lab.mdp.mirror import mirrored
@@ -135,6 +136,18 @@ def air_time(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> Tensor:
 def tile_parameters(env: ManagerBasedRLEnv) -> Tensor:
     """The tile's rise and tread, in m."""
     return torch.stack([env.scene.terrain.rise, env.scene.terrain.tread], dim=1)
+
+
+@mirrored(mirror.UNCHANGED)
+def next_opening(env: ManagerBasedRLEnv, reach: Positive) -> Tensor:
+    """How far ahead the next bar or slit begins and ends, its width and its height, each up to `reach`, in m.
+
+    A scan from above shows neither. One that begins further off than `reach` gives `reach` four times.
+    """
+    x = env.scene.robot.data.root_pos_w[:, 0]
+    opening = env.scene.terrain.next_opening(x - env.scene.robot.layout.stance_length)
+    values = torch.cat([opening[:, :2] - x[:, None], opening[:, 2:]], dim=1).clamp(max=reach)
+    return torch.where(values[:, :1] < reach, values, reach)
 
 
 @mirrored(mirror.signs(-1, -1, 1))

@@ -3,12 +3,16 @@
 from typing import Any
 
 from shappy_lab.rl.algorithms.cfg import AlgorithmCfg, DistillationCfg, RslRlPpoAlgorithmCfg
+from shappy_lab.rl.algorithms.sac_cfg import SacCfg
+from shappy_lab.rl.algorithms.selector_cfg import SelectorCfg
+from shappy_lab.rl.algorithms.solo_cfg import SoloCfg
 from shappy_lab.rl.cfg import CourseEvaluationCfg, RslRlOnPolicyRunnerCfg
 from shappy_lab.rl.methods.belief import BeliefCfg
 from shappy_lab.rl.methods.depth import ConvGruCfg
 from shappy_lab.rl.methods.dreamwaq import DreamWaqCfg
 from shappy_lab.rl.methods.estimator import EstimatorCfg
 from shappy_lab.rl.methods.him import HimCfg
+from shappy_lab.rl.methods.look_ahead import LookAheadCfg
 from shappy_lab.rl.methods.pie import PieCfg
 from shappy_lab.rl.methods.privileged import CtsCfg, RmaCfg
 from shappy_lab.rl.methods.tcn import TcnCfg
@@ -31,12 +35,16 @@ __all__ = [
     "EstimatorHeadCfg",
     "ExpertsCfg",
     "HimCfg",
+    "LookAheadCfg",
     "PieCfg",
     "RmaCfg",
     "RslRlModelCfg",
     "RslRlOnPolicyRunnerCfg",
     "RslRlPpoAlgorithmCfg",
+    "SacCfg",
+    "SelectorCfg",
     "SlrCfg",
+    "SoloCfg",
     "SymmetryCfg",
     "TarCfg",
     "TcnCfg",

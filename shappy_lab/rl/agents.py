@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
+from shappy_lab.config import per_device
 from shappy_lab.config.classes import children
 from shappy_lab.envs import ManagerBasedRLEnvCfg
 from shappy_lab.envs.registry import DEFAULT_AGENT, Task
 from shappy_lab.errors import ConfigError, unknown_name
 from shappy_lab.managers import ObservationGroupCfg
 from shappy_lab.rl.algorithms.cfg import RslRlPpoAlgorithmCfg
+from shappy_lab.rl.algorithms.sac_cfg import SacCfg
 from shappy_lab.rl.cfg import RslRlOnPolicyRunnerCfg
 from shappy_lab.rl.methods.dreamwaq import DreamWaqCfg
 from shappy_lab.rl.methods.estimator import EstimatorCfg
@@ -65,6 +67,14 @@ def _experts(matched_mlp: bool) -> Change:
     return change
 
 
+def _sac(env: ManagerBasedRLEnvCfg, agent: Agent) -> None:
+    """Fewer robots for as many iterations, since each sample is used several times."""
+    env.compute_final_obs = True
+    env.scene.num_envs = per_device(cpu=128, cuda=1024)
+    agent.algorithm = SacCfg(mirror_samples=agent.part("symmetry") is not None)  # type: ignore[assignment]
+    agent.critic.hidden_dims = [256, 256, 128]
+
+
 COMMON_AGENTS: dict[str, Change] = {
     "gru": _gru,
     "tcn": _encoded(TcnCfg(convolutions=_CONVOLUTIONS), _LONG_HISTORY, always=True),
@@ -77,6 +87,7 @@ COMMON_AGENTS: dict[str, Change] = {
     "rma": _encoded(RmaCfg(convolutions=_CONVOLUTIONS, factor_dims=[64, 32]), _LONG_HISTORY, True, rate=1e-3),
     "moe": _experts(matched_mlp=False),
     "moe_mlp": _experts(matched_mlp=True),
+    "sac": _sac,
 }
 
 
@@ -85,9 +96,8 @@ def agent_names(task: Task) -> list[str]:
     default = task.agent_cfg(DEFAULT_AGENT)
     if default.actor.encoder is not None or not isinstance(default.algorithm, RslRlPpoAlgorithmCfg):
         return list(task.agents)
-    common = [
-        name for name in COMMON_AGENTS if default.distillation is None or name not in ("slr", "tar", "cts", "rma")
-    ]
+    need_reward = ("slr", "tar", "cts", "rma", "sac")
+    common = [name for name in COMMON_AGENTS if default.distillation is None or name not in need_reward]
     return list(dict.fromkeys([*task.agents, *common]))
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def group_signature(env: ManagerBasedRLEnv, name: str) -> dict[str, Any] | None:
     manager = env.observation_manager
     if name in manager.cameras:
-        return {"shape": list(manager.group_obs_dim[name]), "far_clip": manager.cameras[name].cfg.clipping_range[1]}
+        return {"shape": list(manager.group_obs_dim[name]), **manager.cameras[name].cfg.pixel_meaning()}
     if (group := manager.groups.get(name)) is None:
         return None
     frames = {term: channel.frames for term, channel in group.channels.items()}
@@ -52,6 +52,7 @@ def signature(env: ManagerBasedRLEnv, agent: "Agent") -> dict[str, Any]:
     """What gives saved tensors their shapes and meaning: for the `policy`, and in addition for `training`."""
     policy = model_signature(env, agent, "actor")
     policy["env"] |= action_signature(env)
+    policy["agent"] |= {"algorithm": added} if (added := agent.learner().actor_signature()) else {}
     training = agent.learner().signature(env, agent)
     terrain = env.scene.terrain
     training["env"]["scene"] = {"terrain": {"num_rows": terrain.num_rows, "sub_terrains": terrain.kind_names}}

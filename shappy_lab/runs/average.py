@@ -6,8 +6,9 @@ import torch
 
 from shappy_lab.config import differences
 from shappy_lab.errors import ShappyError
-from shappy_lab.runs.checkpoint import Checkpoint, write_checkpoint
-from shappy_lab.runs.folder import INITIAL, Run, claimed, write_info, write_setup
+from shappy_lab.runs.checkpoint import Checkpoint
+from shappy_lab.runs.derived import write_derived_run
+from shappy_lab.runs.folder import Run
 
 _MUST_AGREE = ("actions", "action_limit", "observations")
 
@@ -40,12 +41,5 @@ def average_checkpoints(run: Run, since: int, out: Path) -> list[Path]:
         name: torch.stack([actor[name] for actor in actors]).mean(dim=0) if value.is_floating_point() else value
         for name, value in actors[-1].items()
     }
-    contents = {key: value for key, value in last.contents.items() if not key.startswith(("optimizer", "muon"))}
-    setup = last.setup()
-    with claimed(out):
-        write_setup(out, setup)
-        infos = last.infos | {"setup": setup.to_data(out), "averaged": [path.name for path in paths]}
-        write_checkpoint(out / last.path.name, contents | {"actor_state_dict": mean, "infos": infos})
-        write_info(out, setup, run.runner)
-        (out / INITIAL).unlink()
+    write_derived_run(last, mean, out, averaged=[path.name for path in paths])
     return paths

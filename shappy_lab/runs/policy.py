@@ -27,8 +27,6 @@ class TrainedPolicy:
         self, setup: Setup, checkpoint: Checkpoint | None = None, env: ManagerBasedRLEnv | None = None
     ) -> None:
         """Without a checkpoint its weights are fresh. Torch's random state is left as it was."""
-        from shappy_lab.rl.networks.models import build_actor  # which imports rsl_rl
-
         self.setup = setup
         self.checkpoint = checkpoint
         if env is not None:
@@ -37,7 +35,7 @@ class TrainedPolicy:
         saved = checkpoint.infos.get("shapes") if checkpoint is not None and not setup.overridden else None
         self.shapes = ObservationShapes(**saved) if saved else ObservationShapes.of(self.env)
         with torch.random.fork_rng(devices=[]):
-            self.actor: Any = build_actor(ObservationLayout(self.shapes, setup.agent)).eval()
+            self.actor: Any = setup.agent.learner().build_actor(ObservationLayout(self.shapes, setup.agent)).eval()
         if checkpoint is not None:
             self.actor.load_state_dict(checkpoint.contents["actor_state_dict"])
 

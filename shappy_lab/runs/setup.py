@@ -86,7 +86,7 @@ class Setup:
         env, agent = configs_for(replace(task, env_cfg=fitted), agent_name)
         agent.run_name = Path(robot.mjcf).absolute().parent.name
         if not RobotLayout.of(robot).is_symmetric:
-            agent.algorithm.symmetry = None
+            agent.algorithm.drop_symmetry()
         return Setup(task.id, agent_name, env, agent)
 
     @staticmethod

@@ -6,7 +6,7 @@ from shappy_lab.scene.articulation_cfg import ArticulationCfg
 from shappy_lab.scene.entity_cfg import SceneEntityCfg
 from shappy_lab.scene.interactive_scene import InteractiveScene, InteractiveSceneCfg
 from shappy_lab.scene.terrain import Terrain
-from shappy_lab.scene.tiles import Box, FlatTerrainCfg, SubTerrainCfg, TerrainGeneratorCfg, Tile
+from shappy_lab.scene.tiles import Box, FlatTerrainCfg, Opening, SubTerrainCfg, TerrainGeneratorCfg, Tile
 
 __all__ = [
     "ActuatorCfg",
@@ -17,6 +17,7 @@ __all__ = [
     "FlatTerrainCfg",
     "InteractiveScene",
     "InteractiveSceneCfg",
+    "Opening",
     "SceneEntityCfg",
     "SubTerrainCfg",
     "Terrain",

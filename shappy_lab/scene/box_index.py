@@ -176,7 +176,7 @@ class FieldBoxes:
                 )
             near.add(grid, offset)
             # Between storeys, a box that does not reach the floor hides nothing under it.
-            hides = upright[own] & (tile.spawn_level is None or low[own, 2] <= tile.floor)
+            hides = upright[own] & ((tile.spawn_level is None and not tile.openings) or low[own, 2] <= tile.floor)
             over.add(_over_grid(low[own], high[own], hides), offset)
             offset = own.stop
         self.near, self.over = near.finish(least_width=0), over.finish(least_width=1)

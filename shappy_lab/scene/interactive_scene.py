@@ -17,7 +17,7 @@ from shappy_lab.scene.layout import RobotLayout
 from shappy_lab.scene.model import build_spec, compile_spec, spare_box
 from shappy_lab.scene.terrain import Terrain
 from shappy_lab.scene.tiles import TerrainGeneratorCfg
-from shappy_lab.sensors import DepthCameraCfg, SensorCfg
+from shappy_lab.sensors import CameraCfg, SensorCfg
 from shappy_lab.sim import SimulationCfg
 from shappy_lab.sim.devices import open_simulator
 
@@ -35,7 +35,7 @@ class InteractiveSceneCfg(Cfg):
             raise ConfigError("robot must be an ArticulationCfg")
 
     def without_cameras(self) -> Self:
-        return self.replace(**{name: None for name, item in vars(self).items() if isinstance(item, DepthCameraCfg)})
+        return self.replace(**{name: None for name, item in vars(self).items() if isinstance(item, CameraCfg)})
 
 
 class InteractiveScene:
@@ -70,12 +70,14 @@ class InteractiveScene:
     def env_origins(self) -> Tensor:
         return self.terrain.env_origins
 
-    def camera_model(self, num_boxes: int, body: int) -> mujoco.MjModel:
+    def camera_model(self, num_boxes: int, body: int, lit: bool = False) -> mujoco.MjModel:
         """A model for rendering alone: the robot with one camera, on `body`, a floor and `num_boxes` slots."""
         spec = build_spec(self.cfg.robot, self.cfg.terrain, self.sim.cfg, [spare_box(n) for n in range(num_boxes)])
         for item in (*spec.cameras, *spec.lights):
             spec.delete(item)
         spec.bodies[body].add_camera()
+        if lit:
+            spec.worldbody.add_light(type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, specular=[0, 0, 0])
         spec.option.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONTACT)
         return compile_spec(spec)
 

@@ -105,7 +105,7 @@ class RobotLayout:
         self.scale = round((float(np.ptp(hips)) if len(hips) > 2 else self.stance_length) / _A1_HIP_SPACING, 2)
         """Its hip spacing over that of a Unitree A1, whose size published terrains and thresholds suit."""
         self.joint_anchors = data.xanchor[self.joints].copy()
-        self._axes = data.xaxis[self.joints].copy()
+        self.joint_axes = data.xaxis[self.joints].copy()
         self._slides = model.jnt_type[self.joints] == mujoco.mjtJoint.mjJNT_SLIDE
 
     @staticmethod
@@ -135,7 +135,7 @@ class RobotLayout:
     @property
     def sideways_joints(self) -> list[str]:
         """The hinges that turn about the torso's x axis in the default pose, such as those that spread the legs."""
-        return [name for name, axis in zip(self.joint_names, self._axes, strict=True) if abs(axis[0]) > 0.9]
+        return [name for name, axis in zip(self.joint_names, self.joint_axes, strict=True) if abs(axis[0]) > 0.9]
 
     def _acting_on(self, model: mujoco.MjModel, joint: int) -> NDArray[np.bool_]:
         return model.actuator_trnid[:, 0] == self.joints[joint]
@@ -156,9 +156,9 @@ class RobotLayout:
 
     def mirrored_joints(self) -> tuple[list[int], list[float]]:
         """Each joint's twin, and the sign that relates their angles, found from the joints' axes."""
-        twins = find_twins(self.joint_anchors, 0.1 * np.abs(self._axes), self.joint_names)
-        reflected = self._axes * np.where(self._slides[:, None], [1, -1, 1], [-1, 1, -1])
-        return twins, np.sign((reflected * self._axes[twins]).sum(axis=1)).tolist()
+        twins = find_twins(self.joint_anchors, 0.1 * np.abs(self.joint_axes), self.joint_names)
+        reflected = self.joint_axes * np.where(self._slides[:, None], [1, -1, 1], [-1, 1, -1])
+        return twins, np.sign((reflected * self.joint_axes[twins]).sum(axis=1)).tolist()
 
 
 def find_twins(

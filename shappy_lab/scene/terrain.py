@@ -76,6 +76,10 @@ class Terrain:
         self._headroom = boxes.reach
         levels = table([[math.nan if tile.spawn_level is None else tile.spawn_level] for tile in tiles])
         self._open_sky = torch.where(levels[:, 0].isnan(), math.inf, 0.0)
+        self._has_openings = any(tile.openings for tile in tiles)
+        self._ceiling = table([0.0 if tile.openings else math.inf for tile in tiles])
+        slots = 1 + max(len(tile.openings) for tile in tiles)
+        self._openings = table([[*tile.openings, *[[math.inf] * 4] * (slots - len(tile.openings))] for tile in tiles])
         highest = self._heights(everything, table([[[0.0, 0.0]]] * len(tiles)))
         self._origin = torch.nn.functional.pad(torch.where(levels.isnan(), highest, levels), (2, 0))
 
@@ -144,9 +148,18 @@ class Terrain:
         if self._has_storeys:
             above = self._headroom if headroom is None else headroom
             overhead = self._sim.qpos[:, 2].float() + above + self._open_sky[self.tile_ids]
+        if self._has_openings:
+            ceiling = self._ceiling[self.tile_ids]
+            overhead = ceiling if overhead is None else torch.minimum(overhead, ceiling)
         if self._own_slabs is None:
             return self._heights(self.tile_ids, points, overhead)
         return surface_height(self._own_slabs, self.floor, points, overhead)
+
+    def next_opening(self, x: Tensor) -> Tensor:
+        """The start, end, width and height of the first opening that ends beyond `x`, or infinities: (num_envs, 4)."""
+        openings = self._openings[self.tile_ids]
+        passed = (openings[..., 1] < x[:, None]).sum(dim=1)
+        return openings.gather(1, passed[:, None, None].expand(-1, 1, 4))[:, 0]
 
     def nearest_boxes(self, points: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
         """Centre, quaternion and half-size of the `count` boxes of each world's tile that are nearest to its point."""

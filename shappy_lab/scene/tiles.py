@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from shappy_lab.config import Cfg, EntryCfg, NonNegative, Positive, configclass, entries
-from shappy_lab.errors import ConfigError
+from shappy_lab.errors import ConfigError, unknown_name
 
 Vector = tuple[float, float, float]
 _MOST_TILES = 100_000
@@ -26,6 +26,16 @@ class Box(NamedTuple):
         """The upright box between these bounds."""
         center = ((x[0] + x[1]) / 2, (y[0] + y[1]) / 2, (z[0] + z[1]) / 2)
         return Box(center, (abs(x[1] - x[0]) / 2, abs(y[1] - y[0]) / 2, abs(z[1] - z[0]) / 2), ground=ground)
+
+
+class Opening(NamedTuple):
+    """A place where the lane is narrowed or roofed."""
+
+    start: float
+    end: float
+    width: float
+    height: float
+    """Above the ground there. Both are infinite where nothing limits them."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,8 @@ class Tile:
     """Set on a tile with ceilings or storeys: the height that the robot starts on. Scans ignore what is overhead."""
     route: list[Vector] = field(default_factory=list)
     """For a course whose lane turns: its corners from start to finish, each at the height of its ground."""
+    openings: list[Opening] = field(default_factory=list)
+    """In their order along x. On a tile that has any, scans ignore the boxes that lie wholly above the height 0."""
 
     def scaled(self, factor: float) -> "Tile":
         """The same tile with every length multiplied by `factor`."""
@@ -62,7 +74,9 @@ class Tile:
         boxes = [Box((x * f, y * f, z * f), (a * f, b * f, c * f), *rest) for (x, y, z), (a, b, c), *rest in self.boxes]  # type: ignore[arg-type]
         lengths = {name: value * f for name, value in vars(self).items() if isinstance(value, int | float)}
         waypoints = [(x * f, y * f) for x, y in self.waypoints]
-        return Tile(boxes, **lengths, waypoints=waypoints, route=[(x * f, y * f, z * f) for x, y, z in self.route])
+        route = [(x * f, y * f, z * f) for x, y, z in self.route]
+        openings = [Opening(*(length * f for length in opening)) for opening in self.openings]
+        return Tile(boxes, **lengths, waypoints=waypoints, route=route, openings=openings)
 
 
 @configclass
@@ -100,6 +114,8 @@ class TerrainGeneratorCfg(Cfg):
     """The field. Difficulty rises with the row, and each column is a random variant of one kind."""
 
     sub_terrains: dict[str, SubTerrainCfg | None] = {"flat": FlatTerrainCfg()}
+    only: list[str] = []
+    """If any kinds are named, the others are left out, as for training a specialist."""
     num_rows: Annotated[int, Field(gt=0, le=1000)] = 1
     num_cols: Annotated[int, Field(gt=0, le=1000)] = 1
     difficulty: Literal["even", "floor", "jitter"] = "even"
@@ -122,7 +138,11 @@ class TerrainGeneratorCfg(Cfg):
 
     def kinds(self) -> dict[str, SubTerrainCfg]:
         found = entries(self.sub_terrains, SubTerrainCfg, "sub_terrains")
-        return {name: kind for name, kind in found.items() if kind.proportion > 0}
+        found = {name: kind for name, kind in found.items() if kind.proportion > 0}
+        for name in self.only:
+            if name not in found:
+                raise ConfigError(f"only: {unknown_name('terrain kind', name, found)}")
+        return {name: kind for name, kind in found.items() if name in self.only or not self.only}
 
     def check(self) -> None:
         if not self.kinds():

@@ -1,14 +1,14 @@
-"""A depth camera on the robot, with its own frame rate, latency, noise and randomised mounting."""
+"""What all cameras on the robot share: a frame rate of their own, latency and randomised mounting."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 import mujoco
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from shappy_lab.config import Fraction, NonNegative, NonNegativeRange, Positive, PositiveRange, configclass, match_names
+from shappy_lab.config import NonNegative, NonNegativeRange, Positive, PositiveRange, configclass, match_names
 from shappy_lab.errors import ConfigError
 from shappy_lab.sensors.sensor import Sensor, SensorCfg
 from shappy_lab.tensors import put, uniform
@@ -23,9 +23,7 @@ BLANK = 0.5
 
 
 @configclass
-class DepthCameraCfg(SensorCfg):
-    """Depth is measured along the optical axis. A miss, a dropped pixel and anything too far read as the far clip."""
-
+class CameraCfg(SensorCfg):
     body_name: str | None = None
     """What it is fixed to, and does not see. `None` is the torso."""
     pos: tuple[float, float, float] = (0.0, 0.0, 0.0)
@@ -42,30 +40,31 @@ class DepthCameraCfg(SensorCfg):
     """Seconds between frames: a whole number of control steps."""
     latency_range: NonNegativeRange = (0.1, 0.1)
     """How old a frame is when it arrives, in s, rounded to control steps."""
-    num_frames: Annotated[int, Field(gt=0, le=16)] = 1
-    """How many of the latest frames are stacked, newest first."""
-    clipping_range: NonNegativeRange = (0.0, 2.0)
-    noise_std: NonNegative = 0.01
-    """In m."""
-    dropout_probability: Fraction = 0.01
     max_boxes: Annotated[int, Field(gt=0, le=4096)] = 256
     """Of a tile with more boxes than this, the nearest are shown."""
 
+    input_name: ClassVar[str]
+    """Of its image in an exported policy."""
+    widest_fov: ClassVar[float]
+
     def check(self) -> None:
-        if self.horizontal_fov_range[1] >= 170 or self.horizontal_fov_range[0] < 5:
-            raise ConfigError(f"horizontal_fov_range {self.horizontal_fov_range} must be from 5 to 170 degrees")
+        if self.horizontal_fov_range[1] >= self.widest_fov or self.horizontal_fov_range[0] < 5:
+            fov = self.horizontal_fov_range
+            raise ConfigError(f"horizontal_fov_range {fov} must be from 5 to {self.widest_fov:g} degrees")
         if max(abs(self.pitch), self.pitch_error) > math.pi:
             raise ConfigError("pitch and pitch_error are in radians, and at most π")
-        if self.clipping_range[0] == self.clipping_range[1]:
-            raise ConfigError("clipping_range must end beyond its start")
         if self.latency_range[1] > 2:
             raise ConfigError(f"latency_range {self.latency_range} goes over 2; it is in seconds")
 
     def nominal(self) -> Self:
         """This camera without noise, and in the middle of every range."""
         fov, latency = sum(self.horizontal_fov_range) / 2, sum(self.latency_range) / 2
-        quiet = dict.fromkeys(("pos_error", "pitch_error", "noise_std", "dropout_probability"), 0.0)
-        return self.replace(horizontal_fov_range=(fov, fov), latency_range=(latency, latency), **quiet)
+        ranges = {"horizontal_fov_range": (fov, fov), "latency_range": (latency, latency)}
+        return self.replace(pos_error=0.0, pitch_error=0.0, **ranges)
+
+    def pixel_meaning(self) -> dict[str, Any]:
+        """The settings that decide what a pixel's value stands for."""
+        return {}
 
     def body(self, layout: "RobotLayout") -> int:
         """Its body in the model."""
@@ -77,28 +76,26 @@ class DepthCameraCfg(SensorCfg):
     def prepare(self, name: str, spec: mujoco.MjSpec, model: mujoco.MjModel, layout: "RobotLayout") -> None:
         self.body(layout)
 
-    def create(self, name: str, scene: "InteractiveScene") -> "DepthCamera":
-        steps = self.update_period / scene.step_dt
-        if abs(steps - round(steps)) > 1e-6 or round(steps) < 1:
-            raise ConfigError(
-                f"env.scene.{name}: update_period {self.update_period:g} is not a multiple of the control period, "
-                f"{scene.step_dt:g} s"
-            )
-        return DepthCamera(self, scene)
 
-
-class DepthCamera(Sensor):
+class Camera(Sensor):
     """All robots get a frame in the same step, so nothing is rendered in the others.
 
     Latency is a render of the pose that the robot had that long ago. A new episode is blind until the next frame.
     """
 
-    def __init__(self, cfg: DepthCameraCfg, scene: "InteractiveScene") -> None:
-        from shappy_lab.sensors.depth_renderer import DepthRenderer
-
-        self.cfg, self._sim, self._step_dt, zeros = cfg, scene.sim, scene.step_dt, scene.sim.zeros
+    def __init__(self, name: str, cfg: CameraCfg, scene: "InteractiveScene", channels: int) -> None:
+        self.cfg: Any = cfg
+        self._sim = scene.sim
+        self._step_dt = scene.step_dt
+        zeros = scene.sim.zeros
         self.period = round(cfg.update_period / scene.step_dt)
         """In control steps."""
+        if abs(cfg.update_period / scene.step_dt - self.period) > 1e-6 or self.period < 1:
+            raise ConfigError(
+                f"env.scene.{name}: update_period {cfg.update_period:g} is not a multiple of the control period, "
+                f"{scene.step_dt:g} s"
+            )
+        self.shape = channels, cfg.height, cfg.width
         self.captures = 0
         self.covered = False
         """Set it to blank every later frame, and see whether a policy needs them."""
@@ -107,18 +104,17 @@ class DepthCamera(Sensor):
         self.pos, self.pitch, self.horizontal_fov = zeros(3), zeros(), zeros()
         self._lag, self._age = zeros(dtype=torch.long), zeros(dtype=torch.long)
         self._past = zeros(1 + round(cfg.latency_range[1] / scene.step_dt), scene.sim.model.nq)
-        self._frames = zeros(cfg.num_frames, cfg.height, cfg.width) + BLANK
+        self._frames = zeros(*self.shape) + BLANK
         self._nominal_pos = torch.tensor(cfg.pos, device=scene.device)
-        self._renderer, self._wait = DepthRenderer(cfg, scene), 0
+        self._wait = 0
 
     def images(self) -> Tensor:
-        """The latest frames, as depth / far clip − 0.5: (num_envs, frames, height, width)."""
+        """What a policy is given, from −0.5 to 0.5: (num_envs, channels, height, width)."""
         return torch.where(self.blind[:, None, None, None], BLANK, self._frames)
 
-    @property
-    def depth(self) -> Tensor:
-        """The newest frame in m: (num_envs, height, width)."""
-        return (self.images()[:, 0] + 0.5) * self.cfg.clipping_range[1]
+    def picture(self, index: int) -> Tensor:
+        """One robot's newest frame for the eye, in RGB from 0 to 1: (height, width, 3)."""
+        raise NotImplementedError
 
     def record_step(self) -> None:
         self._past.copy_(torch.cat([self._sim.qpos[:, None].float(), self._past[:, :-1]], dim=1))
@@ -140,19 +136,12 @@ class DepthCamera(Sensor):
             self._capture()
 
     def _capture(self) -> None:
-        cfg, (near, far) = self.cfg, self.cfg.clipping_range
         lag = torch.minimum(self._lag, self._age - 1).clamp(min=0)
         past = self._past.gather(1, lag[:, None, None].expand(-1, 1, self._past.shape[2]))[:, 0]
-        qpos = torch.where(lag[:, None] == 0, self._sim.qpos.float(), past)
-        depth = self._renderer.render(qpos, self.pos, self.pitch, self.horizontal_fov)
-        missing = ~(depth > 0) | self.covered  # the renderer's miss is 0
-        if cfg.dropout_probability:
-            missing |= torch.rand_like(depth) < cfg.dropout_probability
-        if cfg.noise_std:
-            depth = depth + cfg.noise_std * torch.randn_like(depth)
-        frame = (depth.clamp(near, far) / far - 0.5).masked_fill_(missing, BLANK)
-        if cfg.num_frames > 1:
-            self._frames[:, 1:] = self.images()[:, :-1]
-        self._frames[:, 0] = frame
+        self._develop(torch.where(lag[:, None] == 0, self._sim.qpos.float(), past))
         self.blind.zero_()
         self.captures += 1
+
+    def _develop(self, qpos: Tensor) -> None:
+        """Render the robots at `qpos` into `_frames`."""
+        raise NotImplementedError

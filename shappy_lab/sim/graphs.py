@@ -5,6 +5,7 @@ import gc
 import importlib
 import logging
 import types
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
@@ -43,6 +44,7 @@ class Fused:
             source.__code__.replace(), source.__globals__, None, source.__defaults__, source.__closure__
         )
         importlib.import_module("torch._dynamo").config.allow_rnn = True  # only their weights are used
+        warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")  # the terms need float32's precision
         autograd: Any = importlib.import_module("torch._functorch.config")
         # Callers enter autocast around the forward pass only. Entered inside, it would keep torch from caching.
         autograd.backward_pass_autocast = "off"
@@ -95,6 +97,7 @@ def _refusing_to_wait(device: torch.device) -> Iterator[None]:
         yield
         return
     mode = torch.cuda.get_sync_debug_mode()
+    warnings.filterwarnings("ignore", "Synchronization debug mode is a prototype")
     torch.cuda.set_sync_debug_mode("error")
     try:
         yield

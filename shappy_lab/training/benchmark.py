@@ -13,7 +13,9 @@ from typing import Any
 
 import torch
 
+from shappy_lab.config.classes import children
 from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.rl import RslRlOnPolicyRunnerCfg
 from shappy_lab.runs import Setup, TrainedPolicy
 from shappy_lab.sensors import RayCaster
 from shappy_lab.sim import ranks
@@ -82,7 +84,9 @@ def stand_in_teachers(setup: Setup) -> list[Teacher]:
         return []
     seen = setup.agent.obs_groups["critic"]
     teacher = setup.copy()
-    teacher.agent = setup.agent.replace(actor=setup.agent.critic, obs_groups={"actor": seen, "critic": seen})
+    teacher.env.scene = teacher.env.scene.without_cameras()
+    teacher.env.observations = {name: children(teacher.env.observations)[name] for name in seen}
+    teacher.agent = RslRlOnPolicyRunnerCfg(actor=setup.agent.critic, obs_groups={"actor": seen, "critic": seen})
     teacher.settle()
     return [Teacher(TrainedPolicy(teacher))]
 

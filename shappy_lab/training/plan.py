@@ -16,9 +16,10 @@ from shappy_lab.runs import Checkpoint, Run, Setup, find_checkpoint
 from shappy_lab.runs.checkpoint import read_checkpoint
 from shappy_lab.runs.folder import INITIAL
 from shappy_lab.runs.params import read_params
+from shappy_lab.sim import ranks
 from shappy_lab.training.budget import UNLIMITED, Budget
 from shappy_lab.training.options import TrainOptions
-from shappy_lab.training.teachers import Teacher, assign_kinds, kept_teachers
+from shappy_lab.training.teachers import Teacher, kept_teachers
 
 # On a CPU, compiling takes a minute or two with cold caches. Shorter runs than these would not win that back.
 _LONG_STEPS = 2_000_000
@@ -117,6 +118,8 @@ def _choose_teachers(setup: Setup, options: TrainOptions, source: Checkpoint | N
     agent = setup.agent
     if options.teachers:
         if not agent.learner().needs_teachers:
+            if not isinstance(agent.algorithm, RslRlPpoAlgorithmCfg):
+                raise ShappyError(f"{type(agent.algorithm).__name__} learns from reward, so it takes no --teacher")
             agent.distillation = DistillationCfg()
         if agent.part("anchor") is not None:
             agent.algorithm.anchor = None
@@ -179,8 +182,10 @@ def _finish(
         )
     for path in filter(setup.is_overridden, learner.unused_settings):
         raise ShappyError(f"{path} has no effect on a run with {type(learner).__name__}")
-    if options.teachers and setup.agent.distillation is not None:
-        setup.agent.distillation.teacher_of_kind = assign_kinds(teachers, list(setup.env.scene.terrain.kinds()))
+    if options.teachers:
+        learner.adopt(teachers, list(setup.env.scene.terrain.kinds()))
+    if ranks.count() > 1 and not learner.shares_gradients:
+        raise ShappyError(f"{type(learner).__name__} learns in one process, so it does not go with torchrun")
     if setup.agent.part("anchor") is not None and source is None:
         raise ShappyError("agent.algorithm.anchor holds a policy near the one that it starts from, so it needs --init")
     budget = _budget(setup, options, source.iteration + 1 if source is not None and resumes else 0)
@@ -211,6 +216,8 @@ def plan_resume(run: Run, source: Checkpoint | None, options: TrainOptions) -> P
         raise ShappyError(f"--runner is {options.runner}, but the run was trained with {run.runner}")
     if source is not None and "averaged" in source.infos:
         raise ShappyError(f"{source.path} is an average and has no optimiser to resume; start from it with --init")
+    if source is not None and "fitted" in source.infos:
+        raise ShappyError(f"{source.path} was fitted to recordings and has no optimiser; start from it with --init")
     if source is None:
         setup = Setup.from_data(read_params(run.params), run.task, run.agent_name, run.folder)
     else:

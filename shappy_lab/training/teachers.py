@@ -8,8 +8,9 @@ from typing import Any
 from shappy_lab.config import differences, to_data
 from shappy_lab.config.classes import children
 from shappy_lab.envs import ManagerBasedRLEnv, ManagerBasedRLEnvCfg
-from shappy_lab.errors import ConfigError, unknown_name
+from shappy_lab.errors import ConfigError
 from shappy_lab.managers import ObservationGroupCfg
+from shappy_lab.rl import RslRlOnPolicyRunnerCfg
 from shappy_lab.rl.signature import action_signature, group_signature
 from shappy_lab.runs import Run, TrainedPolicy
 from shappy_lab.runs.checkpoint import write_checkpoint
@@ -27,6 +28,10 @@ class Teacher:
     @property
     def actor(self) -> Any:
         return self.policy.actor
+
+    @property
+    def agent(self) -> RslRlOnPolicyRunnerCfg:
+        return self.policy.setup.agent
 
     @staticmethod
     def open(text: str, task: str) -> "Teacher":
@@ -70,25 +75,6 @@ class Teacher:
         saved = described(self.policy.env, {name: name for name in self.groups})
         if found := differences(saved, described(env, self.groups), "env"):
             raise self._refuse("; ".join(found))
-
-
-def assign_kinds(teachers: Sequence[Teacher], kinds: Sequence[str]) -> dict[str, int]:
-    """Each kind goes to the teacher named for it, or else to the one that was named for none."""
-    chosen: dict[str, int] = {}
-    for number, teacher in enumerate(teachers):
-        for kind in teacher.kinds:
-            if kind not in kinds or kind in chosen:
-                problem = f"'{kind}' is named twice" if kind in chosen else unknown_name("terrain kind", kind, kinds)
-                raise ConfigError(f"--teacher: {problem}")
-            chosen[kind] = number
-    general = [number for number, teacher in enumerate(teachers) if not teacher.kinds]
-    rest = [kind for kind in kinds if kind not in chosen]
-    if len(general) != bool(rest):
-        raise ConfigError(
-            f"each terrain kind ({', '.join(kinds)}) needs one teacher, and each teacher a kind: write --teacher "
-            "KIND=RUN for specialists, and at most one plain RUN for the kinds that remain"
-        )
-    return chosen | dict.fromkeys(rest, general[0]) if rest else chosen
 
 
 def keep_teachers(run_folder: Path, teachers: Sequence[Teacher]) -> None:

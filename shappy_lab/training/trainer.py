@@ -135,6 +135,8 @@ class Trainer:
                     dones=terminated | time_outs,
                     time_outs=time_outs & (not self.env.cfg.is_finite_horizon),
                     termination_probability=extras.get("termination_probability"),
+                    observations=observations,
+                    final_observations=extras.get("final_obs"),
                 )
                 self.algorithm.record(transition)
             self.algorithm.finish_rollout(observations)

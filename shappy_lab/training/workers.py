@@ -37,6 +37,11 @@ _ENTRY = "import sys; sys.path[:] = sys.argv[3:]; from shappy_lab.training.worke
 def count_workers(plan: Plan, asked: int | None) -> int:
     num_envs = plan.setup.env.scene.num_envs
     possible = plan.device == "cpu" and ranks.count() == 1
+    learner = plan.setup.agent.learner()
+    if not learner.shares_gradients:
+        if asked not in (None, 1):
+            raise ShappyError(f"{type(learner).__name__} learns in one process, on all cores, so it takes no --workers")
+        return 1
     if asked is not None:
         if asked > 1 and not possible:
             raise ShappyError("--workers shares a CPU's cores; it does not go with a GPU or with torchrun")

@@ -23,10 +23,10 @@ def drawn_pose(model: mujoco.MjModel, env: ManagerBasedRLEnv, index: int) -> NDA
     return qpos[[*range(7), *places]]
 
 
-def depth_picture(env: ManagerBasedRLEnv, index: int, height: int) -> NDArray[np.uint8] | None:
-    """What the robot's camera sees, if it has one, with near things bright: about `height` pixels high, in RGB."""
+def camera_picture(env: ManagerBasedRLEnv, index: int, height: int) -> NDArray[np.uint8] | None:
+    """What the robot's camera sees, if it has one: about `height` pixels high, in RGB."""
     for camera in env.observation_manager.cameras.values():
-        grey = (255 * (0.5 - camera.images()[index, 0])).byte().cpu().numpy()
-        zoom = max(1, height // len(grey))
-        return np.repeat(grey.repeat(zoom, 0).repeat(zoom, 1)[..., None], 3, axis=2)
+        picture = (255 * camera.picture(index)).byte().cpu().numpy()
+        zoom = max(1, height // len(picture))
+        return picture.repeat(zoom, 0).repeat(zoom, 1)
     return None

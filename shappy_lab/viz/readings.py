@@ -9,7 +9,7 @@ import torch
 import viser
 
 from shappy_lab.envs import ManagerBasedRLEnv
-from shappy_lab.viz.appearance import depth_picture
+from shappy_lab.viz.appearance import camera_picture
 from shappy_lab.viz.referee import Referee
 from shappy_lab.viz.stage import COLOURS, Stage
 
@@ -59,7 +59,7 @@ class Readings:
             "Reward per second": [{"label": "reward", "stroke": "#1d6fd1"}],
             "Hottest motor, RMS N·m": [{"label": "torque", "stroke": "#d1581d"}, *rating],
         }
-        picture = depth_picture(env, 0, 192)
+        picture = camera_picture(env, 0, 192)
         with gui.add_folder("Readings"):
             gui.add_html(_colour_key())
             self._depth = None if picture is None else gui.add_image(picture, label="Depth camera", format="png")
@@ -90,5 +90,5 @@ class Readings:
         times, rewards, torques = np.array(self._history).T
         self._plots[0].data = times, rewards
         self._plots[1].data = (times, torques, 0 * times + self._rating) if self._rating else (times, torques)
-        if self._depth is not None and (picture := depth_picture(env, 0, 192)) is not None:
+        if self._depth is not None and (picture := camera_picture(env, 0, 192)) is not None:
             self._depth.image = picture

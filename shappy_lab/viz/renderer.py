@@ -10,7 +10,7 @@ from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.scene import Tile
 from shappy_lab.scene.model import build_spec, compile_spec
 from shappy_lab.sim.warp_backend import start_warp
-from shappy_lab.viz.appearance import depth_picture, drawn_pose, drawn_robot
+from shappy_lab.viz.appearance import camera_picture, drawn_pose, drawn_robot
 
 _SKY = (0.80, 0.87, 0.95, 1.0)
 _STEP_COLOURS = ([0.62, 0.68, 0.76, 1], [0.50, 0.57, 0.67, 1])
@@ -75,7 +75,7 @@ class Renderer:
             mjw.render(self._model, self._data, self._context)
             mjw.get_rgb(self._context, 0, self._pixels)
             picture = (255 * self._pixels.numpy()[0].clip(0, 1)).astype(np.uint8)
-        if (depth := depth_picture(env, self._index, len(picture) // 3)) is not None:
+        if (depth := camera_picture(env, self._index, len(picture) // 3)) is not None:
             corner = picture[: depth.shape[0], : depth.shape[1]]
             corner[:] = depth[: corner.shape[0], : corner.shape[1]]
         return picture

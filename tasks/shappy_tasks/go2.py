@@ -13,8 +13,8 @@ from shappy_terrains import FlatTerrainCfg, RubbleCfg
 @configclass
 class Go2PpoCfg(AnyQuadrupedPpoCfg):
     experiment_name = "go2_stairs_blind"
-    max_iterations = 4200
-    evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg(interval=1400, rises=[0.12, 0.17, 0.22], trials=24)
+    max_iterations = 4800
+    evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg(interval=1600, rises=[0.12, 0.17, 0.22], trials=24)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,4 +47,8 @@ class Go2StairsCfg(AnyQuadrupedCfg):
         del rewards["off_trot"]
         rewards["trot"].weight = 2.5
         rewards["trot"].params["height"] *= 1.4
-        rewards["dof_pos_limits"].weight = -20.0
+        # Closer tracking, or more creeping, keeps it from learning the high steps.
+        rewards["velocity_error"].weight = -6.0
+        rewards["track_ang_vel_z_exp"].weight = 1.8
+        rewards["track_ang_vel_z_exp"].params["std"] = 0.6
+        self.commands["base_velocity"] = self.commands["base_velocity"].replace(rel_creeping=0.2, keeps_creeping=None)

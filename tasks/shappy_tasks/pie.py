@@ -39,6 +39,21 @@ _TRACK = ParkourTrackCfg(
 )
 
 
+def pie_encoder() -> PieCfg:
+    """The usual widths on a GPU, and small ones on a CPU."""
+    small: dict[str, Any] = {
+        "proprioception_dims": [128],
+        "convolutions": [(16, 4, 4), (32, 3, 1)],
+        "token_grid": (3, 1),
+        "token_dim": 32,
+        "num_heads": 1,
+        "rnn_hidden_dim": 96,
+        "map_dim": 16,
+        "decoder_dims": [96],
+    }
+    return PieCfg(**{key: per_device(cpu=cpu, cuda=getattr(PieCfg, key)) for key, cpu in small.items()})
+
+
 @configclass
 class PiePpoCfg(LongRolloutPpoCfg):
     experiment_name = "a1_parkour_pie"
@@ -52,19 +67,7 @@ class PiePpoCfg(LongRolloutPpoCfg):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.algorithm.estimator = self.algorithm.symmetry = None
-        small: dict[str, Any] = {
-            "proprioception_dims": [128],
-            "convolutions": [(16, 4, 4), (32, 3, 1)],
-            "token_grid": (3, 1),
-            "token_dim": 32,
-            "num_heads": 1,
-            "rnn_hidden_dim": 96,
-            "map_dim": 16,
-            "decoder_dims": [96],
-        }
-        self.actor.encoder = PieCfg(
-            **{key: per_device(cpu=cpu, cuda=getattr(PieCfg, key)) for key, cpu in small.items()}
-        )
+        self.actor.encoder = pie_encoder()
 
 
 @configclass
@@ -182,7 +185,7 @@ class A1PieCfg(PiePpoCfg):
     obs_groups = {"actor": ["policy", "depth"], "critic": ["critic"]}
 
 
-@register_task("A1-Parkour-PIE-v0", agent=A1PieCfg)
+@register_task("A1-Parkour-PIE-Paper-v0", agent=A1PieCfg)
 @configclass
 class A1ParkourCfg(ManagerBasedRLEnvCfg):
     """PIE as published: an A1 learns gaps to 1 m, steps and hurdles to 75 cm and stairs to 25 cm from depth."""

@@ -3,7 +3,7 @@
 from shappy_lab.scene import FlatTerrainCfg
 from shappy_terrains import courses, operator_courses, routes
 from shappy_terrains.custom import FunctionTerrainCfg, HeightArrayCfg, MeshTerrainCfg, SampledTerrainCfg
-from shappy_terrains.fields import ROUGH_TERRAINS_CFG, isaac_lab_mix, legged_gym_grid, parkour_tracks
+from shappy_terrains.fields import ROUGH_TERRAINS_CFG, isaac_lab_mix, legged_gym_grid, mixed_tracks, parkour_tracks
 from shappy_terrains.squares import (
     DiscreteBoxesCfg,
     GapCfg,
@@ -16,9 +16,17 @@ from shappy_terrains.squares import (
     SteppingStonesCfg,
 )
 from shappy_terrains.stairs import InvertedPyramidStairsCfg, PyramidStairsCfg, StairFlightCfg
-from shappy_terrains.tracks import GapTrackCfg, HighStepTrackCfg, HurdleTrackCfg, ParkourTrackCfg, RubbleCfg
+from shappy_terrains.tracks import (
+    PUPPER_TRACK,
+    GapTrackCfg,
+    HighStepTrackCfg,
+    HurdleTrackCfg,
+    ParkourTrackCfg,
+    RubbleCfg,
+)
 
 __all__ = [
+    "PUPPER_TRACK",
     "ROUGH_TERRAINS_CFG",
     "DiscreteBoxesCfg",
     "FlatTerrainCfg",
@@ -45,6 +53,7 @@ __all__ = [
     "courses",
     "isaac_lab_mix",
     "legged_gym_grid",
+    "mixed_tracks",
     "operator_courses",
     "parkour_tracks",
     "routes",

@@ -10,7 +10,7 @@ from shappy_lab.errors import ShappyError
 from shappy_lab.evaluation.course import Case, Course, Selection, register_course
 from shappy_lab.evaluation.drivers import Driver, Joystick, Steered
 from shappy_lab.scene import TerrainGeneratorCfg, Tile
-from shappy_terrains.fields import isaac_lab_mix, legged_gym_grid, parkour_tracks
+from shappy_terrains.fields import isaac_lab_mix, legged_gym_grid, mixed_tracks, parkour_tracks
 from shappy_terrains.stairs import MAX_RISE, MAX_TREAD, stair_flight
 
 _PUPPER_SCALE = 0.41
@@ -164,6 +164,17 @@ class ParkourCourse(FieldCourse):
             name: kind.replace(proportion=1.0) for name in ("stones", "pit") if (kind := others[name])
         }
         return field
+
+
+@register_course
+class MixedTrackCourse(FieldCourse):
+    """Gaps, steps and bars in a random order."""
+
+    name = "mixed_tracks"
+    variants = 10
+
+    def terrain(self) -> TerrainGeneratorCfg:
+        return mixed_tracks(round(self.size, 1))
 
 
 @register_course

@@ -12,7 +12,7 @@ from shappy_terrains.squares import (
     SteppingStonesCfg,
 )
 from shappy_terrains.stairs import InvertedPyramidStairsCfg, PyramidStairsCfg, StairFlightCfg
-from shappy_terrains.tracks import GapTrackCfg, HighStepTrackCfg, HurdleTrackCfg, ParkourTrackCfg
+from shappy_terrains.tracks import PUPPER_TRACK, GapTrackCfg, HighStepTrackCfg, HurdleTrackCfg, ParkourTrackCfg
 
 
 def _pyramid(kind: type[PyramidStairsCfg], share: float, tread: float, steps: int, platform: float) -> PyramidStairsCfg:
@@ -100,4 +100,12 @@ def parkour_tracks(scale: float = 1.0) -> TerrainGeneratorCfg:
     }
     return TerrainGeneratorCfg(
         sub_terrains={**kinds, "stairs": stairs}, num_rows=10, num_cols=20, scale=scale, max_init_terrain_level=0
+    )
+
+
+def mixed_tracks(scale: float = 1.0) -> TerrainGeneratorCfg:
+    """Ten rows of tracks with four obstacles each, drawn from gaps, steps and bars. This one is sized for a Pupper."""
+    track = PUPPER_TRACK.replace(obstacles=["gap", "step", "bar"], num_obstacles=4, step_length_range=(0.45, 0.65))
+    return TerrainGeneratorCfg(
+        sub_terrains={"mixed": track}, num_rows=10, num_cols=40, scale=scale, max_init_terrain_level=0
     )

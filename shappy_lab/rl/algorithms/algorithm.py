@@ -21,6 +21,10 @@ class Transition:
     """Episodes that were cut short, whose return goes on beyond their end."""
     termination_probability: Tensor | None = None
     """δ of Constraints as Terminations, if the task has constraints."""
+    observations: Observations | None = None
+    """What the step led to. Where an episode has ended, they are the next one's first."""
+    final_observations: Observations | None = None
+    """The same before any reset, if the task has `compute_final_obs`."""
 
 
 class Algorithm(ABC):

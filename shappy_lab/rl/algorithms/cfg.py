@@ -7,20 +7,27 @@ from pydantic import Field
 
 from shappy_lab.config import Cfg, Count, Fraction, NonNegative, Positive, PositiveRange, configclass
 from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.errors import ConfigError, unknown_name
 from shappy_lab.rl.parts.cfg import AnchorCfg, AnnealingCfg, EstimatorHeadCfg, SymmetryCfg, ValueHeadsCfg
 from shappy_lab.rl.signature import model_signature
 
 if TYPE_CHECKING:
     from shappy_lab.rl.algorithms.algorithm import Algorithm
     from shappy_lab.rl.cfg import RslRlOnPolicyRunnerCfg as Agent
+    from shappy_lab.rl.networks.layout import ObservationLayout
 
 
 class TeacherNetwork(Protocol):
     groups: dict[str, str]
     """For each group that it reads, the group of the student's environment that supplies it."""
+    kinds: list[str]
+    """The terrain kinds that it was named for, if any."""
 
     @property
     def actor(self) -> Any: ...
+
+    @property
+    def agent(self) -> "Agent": ...
 
 
 @configclass
@@ -30,6 +37,24 @@ class AlgorithmCfg(Cfg):
     needs_teachers: ClassVar[bool] = False
     unused_settings: ClassVar[tuple[str, ...]] = ()
     """Places in the agent's config that it does not read. Overriding one is refused."""
+    shares_gradients: ClassVar[bool] = True
+    """Whether several processes can train one policy with it."""
+
+    def adopt(self, teachers: Sequence[TeacherNetwork], kinds: Sequence[str]) -> None:
+        """Note what a new run must remember of its teachers. `kinds` are the task's terrain kinds."""
+
+    def drop_symmetry(self) -> None:
+        """Stop relying on the robot's left and right being alike."""
+
+    def build_actor(self, layout: "ObservationLayout") -> Any:
+        """The network that is exported, with fresh weights."""
+        from shappy_lab.rl.networks.models import build_actor
+
+        return build_actor(layout)
+
+    def actor_signature(self) -> dict[str, Any]:
+        """What it adds to the actor that the agent's config describes, as plain data."""
+        return {}
 
     def build(self, env: ManagerBasedRLEnv, agent: "Agent", teachers: Sequence[TeacherNetwork]) -> "Algorithm":
         """The algorithm, with fresh weights."""
@@ -76,6 +101,9 @@ class RslRlPpoAlgorithmCfg(AlgorithmCfg):
     encoder_extra_steps: Annotated[int, Field(ge=0, le=10_000)] = 0
     """Steps of such an encoder after each update, beyond its one for each minibatch. No KL limit sees these."""
 
+    def drop_symmetry(self) -> None:
+        self.symmetry = None
+
     def build(self, env: ManagerBasedRLEnv, agent: "Agent", teachers: Sequence[TeacherNetwork]) -> "Algorithm":
         from shappy_lab.rl.algorithms.ppo import PPO
 
@@ -94,6 +122,25 @@ class RslRlPpoAlgorithmCfg(AlgorithmCfg):
             "tied_weights": agent.has_tied_weights() or None,
         }
         return found
+
+
+def assign_kinds(teachers: Sequence[TeacherNetwork], kinds: Sequence[str]) -> dict[str, int]:
+    """Each kind goes to the teacher named for it, or else to the one that was named for none."""
+    chosen: dict[str, int] = {}
+    for number, teacher in enumerate(teachers):
+        for kind in teacher.kinds:
+            if kind not in kinds or kind in chosen:
+                problem = f"'{kind}' is named twice" if kind in chosen else unknown_name("terrain kind", kind, kinds)
+                raise ConfigError(f"--teacher: {problem}")
+            chosen[kind] = number
+    general = [number for number, teacher in enumerate(teachers) if not teacher.kinds]
+    rest = [kind for kind in kinds if kind not in chosen]
+    if len(general) != bool(rest):
+        raise ConfigError(
+            f"each terrain kind ({', '.join(kinds)}) needs one teacher, and each teacher a kind: write --teacher "
+            "KIND=RUN for specialists, and at most one plain RUN for the kinds that remain"
+        )
+    return chosen | dict.fromkeys(rest, general[0]) if rest else chosen
 
 
 @configclass
@@ -121,6 +168,9 @@ class DistillationCfg(AlgorithmCfg):
             )
         ),
     )
+
+    def adopt(self, teachers: Sequence[TeacherNetwork], kinds: Sequence[str]) -> None:
+        self.teacher_of_kind = assign_kinds(teachers, kinds)
 
     def build(self, env: ManagerBasedRLEnv, agent: "Agent", teachers: Sequence[TeacherNetwork]) -> "Algorithm":
         from shappy_lab.rl.algorithms.distillation import Distillation

@@ -87,8 +87,12 @@ class Distillation(OnPolicyAlgorithm):
         self._log_std.requires_grad_(False)
         self._set_noise(cfg.noise_std)
         self.parts["labels"] = Labels(cfg, teachers, env, self.actor).to(env.device)
+        self._add_parts()
         self._finish_building(cfg.learning_rate, critic=None, desired_kl=None)
         self._fused_sample = env.fused(self._sample, "the policy")
+
+    def _add_parts(self) -> None:
+        """A subclass adds its own to `parts`."""
 
     def _sample(self, observations: Observations, noise: Tensor, state: State) -> tuple[Tensor, State]:
         student, state = models.forward(self.actor, observations, state, None, self.encoder_part.substitute)

@@ -100,14 +100,17 @@ class OnPolicyAlgorithm(Algorithm):
         example = env.get_observations()
         flat = {name: value for name, value in example.items() if value.dim() == 2 and "@" not in name}
         steps = self._layout.agent.num_steps_per_env
-        recurrent = any(model.is_recurrent for model in self._models)
+        self._image_group = models.image_group(self.actor)
+        self._replays_images = self._image_group is not None and not self.actor.encoder.stores_features
+        if self._image_group is not None and not self._replays_images:
+            flat[models.IMAGE_FEATURES] = self.actor.encoder.encode_images(example[self._image_group]).detach()
+        whole_envs = self._replays_images or any(model.is_recurrent for model in self._models)
         self.rollout = Rollout(
-            flat | self._annotations(example), steps, env.num_actions, self.cfg.num_mini_batches, recurrent
+            flat | self._annotations(example), steps, env.num_actions, self.cfg.num_mini_batches, whole_envs
         )
         with torch.inference_mode():  # as in a rollout: another kind of tensor would be compiled for again
             self._after_step(torch.zeros_like(env.reward_buf), torch.ones_like(env.reset_buf))
         self._images = None
-        self._image_group = models.image_group(self.actor)
         if self._image_group is not None:
             camera = env.observation_manager.cameras[self._image_group]
             self._images = ImageBuffer(camera, self.actor.encoder.encode_images, steps)
@@ -146,11 +149,11 @@ class OnPolicyAlgorithm(Algorithm):
         if step == 0:
             self._start_rollout()
         observations = {**observations, **self._annotations(observations)}
-        self.rollout.store(step, observations)
-        inputs = {name: observations[name] for name in self.rollout.observations}
+        inputs = {name: observations[name] for name in self.rollout.observations if name in observations}
         if self._images is not None:
             with self._autocast():
                 inputs[models.IMAGE_FEATURES] = self._images.store(step, observations[str(self._image_group)])
+        self.rollout.store(step, inputs)
         return inputs
 
     def _store_last_observations(self, observations: Observations) -> dict[str, Tensor]:
@@ -194,7 +197,7 @@ class OnPolicyAlgorithm(Algorithm):
 
     def _minibatch(self) -> Minibatch:
         observations = self.rollout.batch_observations()
-        if self._images is not None:
+        if self._images is not None and self._replays_images:
             observations[models.IMAGE_FEATURES] = self._images.replay(self.rollout.batch)
         return Minibatch(
             observations=observations,

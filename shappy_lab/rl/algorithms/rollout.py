@@ -8,7 +8,7 @@ from torch import Tensor
 
 from shappy_lab.errors import ConfigError
 from shappy_lab.rl.networks.layout import Observations
-from shappy_lab.sensors.camera import BLANK, DepthCamera
+from shappy_lab.sensors.camera import BLANK, Camera
 
 
 class Rollout:
@@ -67,7 +67,7 @@ class Rollout:
 class ImageBuffer:
     """A rollout's images, each stored and encoded once, however many steps it lasts."""
 
-    def __init__(self, camera: DepthCamera, encode_images: Callable[[Tensor], Tensor], steps: int) -> None:
+    def __init__(self, camera: Camera, encode_images: Callable[[Tensor], Tensor], steps: int) -> None:
         self._camera = camera
         self._encode_images = encode_images
         example = camera.images()
@@ -96,6 +96,10 @@ class ImageBuffer:
 
     def latest(self) -> Tensor:
         return torch.where(self._camera.blind[:, None], self._features[1], self._features[0])
+
+    def by_env(self) -> list[Tensor]:
+        """What it stores of each environment, which is the second dimension."""
+        return [self.images, self._blind]
 
     def replay(self, envs: Tensor) -> Tensor:
         """The features at every step of these environments, with the first two dimensions flattened."""

@@ -62,10 +62,13 @@ class RslRlModelCfg(Cfg):
         if self.encoder is not None and self.rnn_type is not None:
             raise ConfigError("an encoder takes the place of a recurrent layer; set rnn_type=None")
 
+    def is_plain(self) -> bool:
+        """Whether it is an MLP and nothing else."""
+        return self.encoder is None and self.experts is None and self.rnn_type is None
+
     def is_pairable(self) -> bool:
         """Whether it is a plain MLP whose hidden units can be paired, as tied weights need."""
-        plain = self.encoder is None and self.experts is None and self.rnn_type is None
-        return plain and not any(width % 2 for width in self.hidden_dims)
+        return self.is_plain() and not any(width % 2 for width in self.hidden_dims)
 
     def to_rsl_rl(self) -> dict[str, Any]:
         common = {key: getattr(self, key) for key in ("hidden_dims", "activation", "obs_normalization")}

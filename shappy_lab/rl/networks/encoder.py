@@ -27,6 +27,8 @@ class Encoder(nn.Module):
     """Whether it learns from its part's losses alone, and gets no gradient from the policy's."""
     reads_images = False
     """Whether it reads a camera."""
+    stores_features = False
+    """Whether an update gives the policy the features that its images had in the rollout, and not fresh ones."""
 
     def __init__(self, **widths: int) -> None:
         super().__init__()

@@ -47,7 +47,12 @@ def update_normalizer(statistics: Any, values: Tensor) -> None:
     rate = len(values) * ranks.count() / statistics.count
     statistics._mean += rate * shift
     statistics._var += rate * (variance - statistics._var + shift * (mean - statistics._mean))
-    statistics._std.copy_(statistics._var.sqrt().masked_fill(statistics._var < _CONSTANT_VARIANCE, _MUTED_STD))
+    mute_constant_inputs(statistics)
+
+
+def mute_constant_inputs(statistics: Any) -> None:
+    if not isinstance(statistics, nn.Identity):
+        statistics._std.copy_(statistics._var.sqrt().masked_fill(statistics._var < _CONSTANT_VARIANCE, _MUTED_STD))
 
 
 class Columns(nn.Module):

@@ -88,6 +88,8 @@ class ObservationLayout:
         self, shapes: ObservationShapes, agent: "Agent", num_envs: int = 1, device: torch.device | str = "cpu"
     ) -> None:
         self.shapes = shapes
+        self.env: ManagerBasedRLEnv | None = None
+        """In training. An actor must be built without it."""
         self.agent = agent
         self.num_envs = num_envs
         self.num_actions = shapes.num_actions
@@ -107,7 +109,9 @@ class ObservationLayout:
 
     @staticmethod
     def of(env: ManagerBasedRLEnv, agent: "Agent") -> "ObservationLayout":
-        return ObservationLayout(ObservationShapes.of(env), agent, env.num_envs, env.device)
+        layout = ObservationLayout(ObservationShapes.of(env), agent, env.num_envs, env.device)
+        layout.env = env
+        return layout
 
     def zeros(self, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         """A new tensor with one row for each environment."""

@@ -43,6 +43,21 @@ class LatentModel(MLPModel):
     as_onnx = as_jit
 
 
+class SteppedModel(MLPModel):
+    """An actor with a step and a state of its own making. It runs one step at a time, and never a whole rollout."""
+
+    is_recurrent = True
+
+    def initial_state(self, num_envs: int) -> State:
+        raise NotImplementedError
+
+    def step(self, observations: Observations, state: State) -> tuple[ModelOutput, State]:
+        raise NotImplementedError
+
+    get_latent = LatentModel.get_latent
+    as_jit = as_onnx = LatentModel.as_jit
+
+
 def _resize_input(model: MLPModel, width: int) -> None:
     model.mlp[0] = nn.Linear(width, model.mlp[0].out_features)
 
@@ -125,6 +140,8 @@ def _recurrent_layers(model: nn.Module) -> list[Any]:
 
 
 def initial_state(model: MLPModel, num_envs: int) -> State:
+    if isinstance(model, SteppedModel):
+        return model.initial_state(num_envs)
     return tuple(
         rnn.weight_hh_l0.new_zeros(num_envs, rnn.hidden_size)
         for rnn in _recurrent_layers(model)
@@ -156,6 +173,8 @@ def forward(
         dones: For a rollout, (steps, envs): where the state is cleared.
         substitute: In training, replaces entries of the encoder's code by privileged values.
     """
+    if isinstance(model, SteppedModel):
+        return model.step(observations, state)
     memory = Memory(state, dones)
     inputs = normalised_input(model, observations)
     hidden = inputs
