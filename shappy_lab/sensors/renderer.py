@@ -29,7 +29,7 @@ class Renderer:
     """It has a model of its own, in which a world holds its whole tile and not only the boxes within reach."""
 
     colour = False
-    per_world = ("geom_size", "cam_pos", "cam_quat", "cam_fovy")
+    per_world: tuple[str, ...] = ("geom_size", "cam_pos", "cam_quat", "cam_fovy")
 
     def __init__(self, cfg: "CameraCfg", scene: "InteractiveScene") -> None:
         start_warp()

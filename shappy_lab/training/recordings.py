@@ -1,4 +1,4 @@
-"""Teaching a look-ahead network from recordings of a walk, such as the real robot's. `docs/perception.md` has the format."""
+"""Teaching a look-ahead network from recorded walks, such as the real robot's. See `docs/perception.md`."""
 
 import zipfile
 from collections.abc import Sequence

@@ -114,8 +114,17 @@ class ParkourTrackCfg(SubTerrainCfg):
         finish = x + self.run_out
         boxes.append(Box.spanning((ground_from, finish + self.lane_width), side, (floor - DEPTH, 0.0), ground=True))
         waypoints.append((finish + self.lane_width / 2, 0.0))  # a robot that stops here has its back feet across
-        lane = {"start": self.approach, "finish": finish, "lane_width": self.lane_width}
-        return Tile(boxes, floor, rise=rise, hole_below=floor / 2, waypoints=waypoints, openings=openings, **lane)
+        return Tile(
+            boxes,
+            floor,
+            rise=rise,
+            hole_below=floor / 2,
+            waypoints=waypoints,
+            openings=openings,
+            start=self.approach,
+            finish=finish,
+            lane_width=self.lane_width,
+        )
 
 
 @configclass

@@ -76,7 +76,7 @@ class LookAhead(Encoder):
         return {"look_ahead": image_features.float()}
 
     def loss(self, images: Tensor, heights: Tensor, known: Tensor) -> Tensor:
-        """The mean absolute error in `height_unit`, for images as bytes. A few labels are far off, so not its square."""
+        """The mean absolute error in `height_unit`, for images as bytes. It is robust to labels that are far off."""
         estimates = self.encode_images(images / 255 - 0.5).float()
         return masked_mean((estimates - heights / self._unit).abs(), known)
 

@@ -81,18 +81,14 @@ class BlindParkourCfg(BlindStairsCfg):
             pattern_cfg=GridPatternCfg(resolution=0.03, size=(0.45, 0.0)), body_names="leg_front_._1", offset=(0.06, 0)
         )
         seen = self.observations
-        seen.obstacles = obstacles = ObservationGroupCfg().with_terms(  # type: ignore[attr-defined]
-            footholds=ObsTerm(
-                func=mdp.height_scan, params={"sensor_cfg": SceneEntityCfg("foothold_scanner"), "offset": 0.16}
-            ),
+        footholds = ObsTerm(
+            func=mdp.height_scan, params={"sensor_cfg": SceneEntityCfg("foothold_scanner"), "offset": 0.16}
+        )
+        seen.obstacles = ObservationGroupCfg().with_terms(  # type: ignore[attr-defined]
+            footholds=footholds,
             opening=ObsTerm(func=mdp.next_opening, params={"reach": 0.55}),
         )
-        for scan in (
-            seen.critic.heights,
-            seen.estimates.foot_heights,
-            seen.estimates.near_heights,
-            obstacles.footholds,
-        ):
+        for scan in (seen.critic.heights, seen.estimates.foot_heights, seen.estimates.near_heights, footholds):
             scan.clip = (-0.2, 0.15)
 
 
