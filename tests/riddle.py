@@ -9,6 +9,8 @@ import torch
 from helpers import group, make, plain_cfg, small_agent
 from shappy_lab.managers import ObservationTermCfg, RewardTermCfg
 from shappy_lab.rl.networks.models import forward
+from shappy_lab.runs import Setup, TrainedPolicy
+from shappy_lab.training.teachers import Teacher
 from shappy_lab.training.trainer import Trainer
 
 ENVS = 96
@@ -63,3 +65,15 @@ def deployed(trainer, riddle):
 
 def error(seen, key="action"):
     return float((seen[key] - seen["truth"]).square().mean())
+
+
+def oracle(riddle, sign=1.0):
+    """A teacher whose first action is the hidden velocity, times `sign`."""
+    agent = riddle_agent()
+    agent.obs_groups["actor"], agent.actor.hidden_dims, agent.actor.obs_normalization = ["critic"], [1], False
+    env = make(riddle.cfg())
+    policy = TrainedPolicy(Setup("riddle", "ppo", env.cfg, agent), env=env)
+    first, _, last = policy.actor.requires_grad_(False).mlp
+    first.weight[:], first.bias[:] = torch.eye(4)[3], 2.0
+    last.weight[:], last.bias[:] = sign * torch.eye(12)[:, :1], -2 * sign * torch.eye(12)[0]
+    return Teacher(policy)

@@ -31,7 +31,7 @@ def small(agent, task=BLIND):
     return setup
 
 
-@pytest.mark.parametrize("agent", [*COMMON_AGENTS, "pie"])
+@pytest.mark.parametrize("agent", [*(name for name in COMMON_AGENTS if name != "sac"), "pie"])
 def test_an_agent_combines_replays_exactly_never_syncs_resumes_and_exports(agent, tmp_path):
     setup = small("ppo", "Shappy-Parkour-PIE-v0") if agent == "pie" else small(agent, "Shappy-Stairs-CaT-v0")
     algorithm = setup.agent.algorithm

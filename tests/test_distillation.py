@@ -7,8 +7,8 @@ import onnx
 import pytest
 import torch
 
-from helpers import BLIND, cli, collect, make, train
-from riddle import ENVS, Riddle, deployed, error, riddle_agent
+from helpers import BLIND, cli, collect, train
+from riddle import ENVS, Riddle, deployed, error, oracle, riddle_agent
 from shappy_lab import rl
 from shappy_lab.envs import get_task
 from shappy_lab.errors import ConfigError, ShappyError
@@ -16,28 +16,16 @@ from shappy_lab.evaluation.course import Draws
 from shappy_lab.evaluation.evaluate import backend_for_policy
 from shappy_lab.evaluation.protocol import PROTOCOLS
 from shappy_lab.managers import RewardTermCfg
+from shappy_lab.rl.algorithms.cfg import assign_kinds
 from shappy_lab.rl.algorithms.distillation import squared_distance
-from shappy_lab.runs import Run, Setup
+from shappy_lab.runs import Run
 from shappy_lab.runs.checkpoint import read_checkpoint, write_checkpoint
 from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.scene import FlatTerrainCfg, TerrainGeneratorCfg, Tile
-from shappy_lab.training.teachers import Teacher, assign_kinds
 
 STUDENT = "Shappy-Stairs-Student-v0"
 QUICK = ["--num_envs", 12, "--max_iterations", 1, "agent.evaluation=None", "env.curriculum.terrain_levels=None"]
 QUICK += ["env.scene.terrain.num_cols=5", "agent.num_steps_per_env=8"]
-
-
-def oracle(riddle, sign=1.0):
-    """A teacher whose first action is the hidden velocity, times `sign`."""
-    agent = riddle_agent()
-    agent.obs_groups["actor"], agent.actor.hidden_dims, agent.actor.obs_normalization = ["critic"], [1], False
-    env = make(riddle.cfg())
-    policy = TrainedPolicy(Setup("riddle", "ppo", env.cfg, agent), env=env)
-    first, _, last = policy.actor.requires_grad_(False).mlp
-    first.weight[:], first.bias[:] = torch.eye(4)[3], 2.0
-    last.weight[:], last.bias[:] = sign * torch.eye(12)[:, :1], -2 * sign * torch.eye(12)[0]
-    return Teacher(policy)
 
 
 def student(riddle, teachers, network="mlp", terrain=None, **settings):

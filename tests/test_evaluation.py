@@ -154,9 +154,9 @@ class ScriptedBackend:
         torque = substeps * np.zeros(12)
         torque[:, 0, 2] = 3.0
         feet = pose[:, None, :3] + self.layout.default_link_pos[self.layout.foot_ids]
-        return Reading(
-            pose, feet, substeps * [0, 0, -0.4, 0, 0, 0], torque, substeps * [10, 20, 30, 0], 0 * torque, substeps * 5
-        )
+        forces = substeps * [10, 20, 30, 0]
+        support = forces * [1, self.ticks not in (3, 4, 9), 1, 1]  # the second foot meets a wall twice
+        return Reading(pose, feet, substeps * [0, 0, -0.4, 0, 0, 0], torque, forces, 0 * torque, substeps * 5, support)
 
 
 def test_the_judge_tells_the_five_outcomes_apart_and_measures_every_physics_step(pretrained):
@@ -168,6 +168,7 @@ def test_the_judge_tells_the_five_outcomes_apart_and_measures_every_physics_step
         for key in ("hottest_joint_rms_torque", "time_at_torque_limit", "peak_downward_speed", "peak_foot_force")
     ]
     assert measures == pytest.approx([3 / 5**0.5, 0.2, 0.4, 30], abs=1e-4) and row["seconds"] == pytest.approx(1.68)
+    assert row["riser_strikes"] == 2
 
 
 def test_the_replica_keeps_the_controllers_rules():

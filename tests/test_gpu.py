@@ -8,6 +8,7 @@ import torch
 
 from helpers import BLIND, cli
 from shappy_lab.envs import ManagerBasedRLEnv, list_tasks
+from shappy_lab.rl import RslRlPpoAlgorithmCfg
 from shappy_lab.rl.agents import COMMON_AGENTS
 from shappy_lab.runs import Run, Setup
 from shappy_lab.sim.graphs import record_trace
@@ -28,7 +29,11 @@ def small(task=BLIND, agent="ppo"):
         [f"env.sim.device={DEVICE}", "env.sim.backend=warp", "env.sim.compile=false", "env.scene.num_envs=24"]
     )
     setup.env.scene.terrain.num_rows = min(3, setup.env.scene.terrain.num_rows)
-    setup.agent.num_steps_per_env, setup.agent.algorithm.anchor = 4, None
+    if isinstance(setup.agent.algorithm, RslRlPpoAlgorithmCfg):
+        setup.agent.algorithm.anchor = None
+    if agent == "sac":
+        setup.agent.algorithm.num_warmup_transitions = 100
+    setup.agent.num_steps_per_env = 5
     return setup
 
 

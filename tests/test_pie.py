@@ -11,7 +11,7 @@ from shappy_lab.rl.networks.models import build_actor
 from shappy_lab.runs import Setup
 from shappy_lab.training.trainer import Trainer
 
-TASK = "A1-Parkour-PIE-v0"
+TASK = "A1-Parkour-PIE-Paper-v0"
 
 
 def small(num_envs=4):

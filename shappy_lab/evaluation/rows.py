@@ -41,6 +41,7 @@ def _profile(trial: Trial, path: np.ndarray, reach: float) -> list[list[float]]:
     along = np.linspace(min(0.0, path[:, 3].min()), path[:, 3].max() + 2 * reach, _PROFILE_POINTS)
     points = [np.interp(along, marks, corners[:, axis]) for axis in (0, 1)] if tile.route else [along, 0 * along]
     overhead = math.inf if tile.spawn_level is None else float(path[:, 2].max()) + 2 * reach
+    overhead = min([overhead, *(opening.height - 1e-3 for opening in tile.openings)])  # a bar is not ground
     heights = tile_heights(tile, torch.from_numpy(np.stack(points, axis=1)), overhead).double().numpy()
     return [along.round(3).tolist(), heights.clip(min=tile.hole_below).round(3).tolist()]
 

@@ -1,0 +1,127 @@
+"""The colour camera, the labels that footprints give, and teaching from a recording."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from helpers import BLIND, cli, flight, make, place, plain_cfg, ray_heights
+from shappy_lab import mdp
+from shappy_lab.errors import ShappyError
+from shappy_lab.managers import ImageGroupCfg
+from shappy_lab.rl.methods.footprints import Legs, Senses, ground_ahead
+from shappy_lab.rl.methods.look_ahead import to_bytes
+from shappy_lab.rl.networks.models import Policy
+from shappy_lab.rotations import quat_apply
+from shappy_lab.runs import TrainedPolicy
+from shappy_lab.sensors import FisheyeCameraCfg
+from shappy_lab.training.recordings import fit_camera, labelled_images
+from shappy_tasks.shappy.fisheye import NOSE_FISHEYE
+
+DISTANCES = [0.1, 0.15, 0.2, 0.25, 0.3]
+
+
+def with_camera(camera, num_envs, terrain=None):
+    cfg = plain_cfg(num_envs, terrain=terrain)
+    cfg.scene.camera, cfg.observations.colour = camera, ImageGroupCfg()
+    return cfg
+
+
+def test_the_horizon_lies_where_an_equidistant_lens_puts_it_and_each_episode_has_its_colours():
+    camera = FisheyeCameraCfg(pos=(0.2, 0, 0), pitch=0.6, width=24, height=24, latency_range=(0, 0)).nominal()
+    env = make(with_camera(camera, 3))
+    place(env, (0, 0, 0.3))
+    env.scene.tick(restart=True)
+    images = env.scene["camera"].images()
+    is_sky = (images[..., 12] == images[:, :, :1, 12]).all(dim=1)
+    assert is_sky.sum(dim=1).tolist() == [round(12 - 24 * math.degrees(0.6) / 160)] * 3
+    assert torch.pdist(images[:, :, 12, 12]).min() > 0.02
+
+
+@pytest.fixture(scope="module")
+def walk():
+    """The shipped policy on a flight of 4 cm: what its senses gave, its images, and the true heights ahead."""
+    policy = TrainedPolicy.load(f"pretrained:{BLIND}")
+    cfg = with_camera(NOSE_FISHEYE.nominal(), 1, flight(0.04))
+    cfg.observations.policy, cfg.actions = policy.setup.env.observations.policy, policy.setup.env.actions
+    cfg.terminations = None
+    env, act, rows = make(cfg), Policy(policy.actor), []
+    robot, ahead = env.scene.robot, torch.tensor(DISTANCES)[:, None] * torch.eye(3)[0]
+    for _ in range(260):
+        env.command_manager.drive(torch.tensor([[0.4, 0.0, float(-2 * robot.data.heading_w)]]))
+        env.step(act(env.get_observations()))
+        senses = [mdp.joint_pos(env), mdp.joint_effort(env), mdp.projected_gravity(env), mdp.base_ang_vel(env)]
+        rows.append([*map(torch.clone, senses), env.sim.qpos[:, :7].clone(), to_bytes(env.scene["camera"].images())])
+    *senses, poses, images = map(torch.stack, zip(*rows, strict=True))
+    return env, Senses(*senses), poses[:, 0], images[:, 0], ahead
+
+
+def test_the_legs_kinematics_are_mujocos(walk):
+    env, senses = walk[:2]
+    feet, _ = Legs(env.scene.robot.layout, env.sim.model)(senses.joint_pos[-1], senses.joint_effort[-1])
+    pose = env.sim.qpos[0, :7]
+    env.sim.refresh()
+    env.scene.update()
+    torch.testing.assert_close(
+        pose[:3] + quat_apply(pose[3:].expand(4, 4), feet[0]), env.scene.robot.data.foot_pos_w[0], atol=1e-4, rtol=0
+    )
+
+
+def test_footprints_find_the_stairs_without_the_simulators_heights(walk):
+    env, senses, poses, _, ahead = walk
+    layout, steps = env.scene.robot.layout, torch.arange(20, 220, 4)
+    legs = Legs(layout, env.sim.model)
+    heights, known = ground_ahead(legs, senses, torch.zeros(260, 1), env.step_dt, steps, DISTANCES, 40)
+    heights, known = heights[:, 0], known[:, 0]
+    found = ahead + (heights - layout.standing_height)[..., None] * torch.eye(3)[2]
+    found = (poses[steps, None, :3] + quat_apply(poses[steps, None, 3:].expand(-1, 5, 4), found))[known]
+    truth = torch.tensor(ray_heights(env, 0, found))
+    assert known.float().mean() > 0.4 and truth.max() > 0.11
+    assert (found[:, 2] - truth).abs().median() < 0.012
+
+
+@pytest.fixture(scope="module")
+def sighted(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fisheye") / "run"
+    options = ["--num_envs", 6, "--max_iterations", 3, "agent.evaluation=None", "agent.actor.encoder.horizon=4"]
+    assert cli("train", "--task", "Shappy-Stairs-Fisheye-v0", "--log_dir", folder, "--device", "cpu", *options) == 0
+    assert cli("train", "--resume", folder, "--max_iterations", 1, "agent.actor.encoder.horizon=40") == 0
+    return TrainedPolicy.load(folder)
+
+
+def recording(walk, path, **changes):
+    """At twice the camera's resolution, and with the joints in reverse."""
+    env, senses, _, images, _ = walk
+    data = {name: values[:, 0].numpy() for name, values in senses._asdict().items()}
+    data |= {name: data[name][:, ::-1] for name in ("joint_pos", "joint_effort")}
+    data["images"] = images[::3].permute(0, 2, 3, 1).numpy().repeat(2, axis=1).repeat(2, axis=2)
+    data |= {"image_steps": np.arange(0, 260, 3), "period": 0.02, "joint_names": env.scene.robot.joint_names[::-1]}
+    np.savez(path, **data | changes)
+    return path
+
+
+def test_a_recording_teaches_the_look_ahead_network_and_nothing_else(walk, sighted, tmp_path):
+    path = recording(walk, tmp_path / "walk.npz")
+    samples = labelled_images(path, sighted)
+    before = sighted.actor.encoder.loss(*samples).item()
+    fit_camera(TrainedPolicy.load(sighted.path), [path], tmp_path / "out", steps=80)
+    taught = TrainedPolicy.load(tmp_path / "out").actor
+    assert taught.encoder.loss(*samples).item() < 0.6 * before
+    torch.testing.assert_close(taught.mlp.state_dict(), sighted.actor.mlp.state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"period": 20}, "seconds between steps"),
+        ({"joint_names": ["a"]}, "joint_names"),
+        ({"joint_pos": np.full((260, 12), 45.0)}, "radians"),
+        ({"projected_gravity": np.tile([0, 0, 9.8], (260, 1))}, "point down"),
+        ({"images": np.zeros((87, 24, 48, 3), np.uint8)}, "proportions"),
+        ({"joint_effort": np.zeros((260, 12))}, "must walk"),
+    ],
+)
+def test_a_recording_that_would_teach_nonsense_is_refused(walk, sighted, tmp_path, changes, words):
+    with pytest.raises(ShappyError, match=words):
+        labelled_images(recording(walk, tmp_path / "walk.npz", **changes), sighted)

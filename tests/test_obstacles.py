@@ -1,0 +1,42 @@
+"""The obstacles that need sight: stepping stones, bars and slits."""
+
+import numpy as np
+import pytest
+import torch
+
+from helpers import make, place, plain_cfg
+from shappy_lab import mdp
+from shappy_lab.errors import ConfigError
+from shappy_lab.scene import TerrainGeneratorCfg
+from shappy_lab.scene.heights import tile_heights
+from shappy_terrains import PUPPER_TRACK
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_side_has_stones_with_gaps_no_wider_than_the_stated_one(seed):
+    track = PUPPER_TRACK.replace(obstacles=["stones"], num_obstacles=1)
+    tile, x = track.build(1.0, np.random.default_rng(seed)), torch.arange(0, 2.0, 0.001)
+    for y in (-0.08, 0.08):
+        is_hole = tile_heights(tile, torch.stack([x, 0 * x + y], dim=1))[x < tile.finish] < tile.hole_below
+        kinds, lengths = is_hole.unique_consecutive(return_counts=True)
+        assert kinds.sum() >= track.num_stones
+        assert lengths[kinds].max() / 1000 == pytest.approx(track.stone_gap_range[1], abs=0.002)
+
+
+@pytest.mark.parametrize(("kind", "column", "span"), [("bar", 3, "bar_height_range"), ("slit", 2, "slit_width_range")])
+def test_an_opening_is_reported_until_the_hind_feet_are_through(kind, column, span):
+    size = getattr(PUPPER_TRACK, span)[1]
+    track = PUPPER_TRACK.replace(obstacles=[kind], num_obstacles=1, **{span: (size, size)})
+    env = make(plain_cfg(3, terrain=TerrainGeneratorCfg({kind: track})))
+    end = track.approach + track.opening_length
+    place(env, [(track.approach - 0.2, 0, 0.1), (end + 0.02, 0, 0.1), (end + 0.4, 0, 0.1)])
+    seen = mdp.next_opening(env, 0.55)
+    assert seen[:, 0].tolist() == pytest.approx([0.2, -track.opening_length - 0.02, 0.55], abs=1e-5)
+    assert seen[:, column].tolist() == pytest.approx([size, size, 0.55])
+
+
+def test_only_keeps_the_named_kinds_and_refuses_a_misspelt_one():
+    field = TerrainGeneratorCfg({"a": PUPPER_TRACK, "b": PUPPER_TRACK}, only=["b"])
+    assert list(field.kinds()) == ["b"]
+    with pytest.raises(ConfigError, match="terrain kind"):
+        field.replace(only=["c"]).kinds()
