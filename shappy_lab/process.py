@@ -1,6 +1,5 @@
 """Settings of the process that make commands quicker."""
 
-import atexit
 import functools
 import gc
 import os
@@ -12,7 +11,6 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 def collect_less_garbage() -> None:
     """Importing and tracing make millions of objects that live on, which Python would search again and again."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
 
 
 def spin_briefly() -> None:

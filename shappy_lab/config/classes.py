@@ -6,11 +6,9 @@ import difflib
 import functools
 import inspect
 from collections.abc import Iterator
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, Self, dataclass_transform
 
 from shappy_lab.errors import ConfigError, unknown_name
-
-T = TypeVar("T")
 
 MISSING: Any = dataclasses.MISSING
 """The default of a field that must be given."""
@@ -97,7 +95,7 @@ class EntryCfg(Cfg):
 
 
 @dataclass_transform(eq_default=False)
-def configclass(cls: type[T]) -> type[T]:
+def configclass[T](cls: type[T]) -> type[T]:
     """Make `cls` a config class. Set a field to `None` to drop the term that it holds."""
     for name, member in vars(Cfg).items():
         if inspect.isfunction(member) and getattr(cls, name, None) is getattr(object, name, None):
@@ -123,7 +121,7 @@ def walk(node: Any, path: str) -> Iterator[tuple[str, Any]]:
         yield from walk(child, f"{path}.{name}")
 
 
-def entries(group: Any, kind: type[T], path: str) -> dict[str, T]:
+def entries[T](group: Any, kind: type[T], path: str) -> dict[str, T]:
     """The `kind` values of a config or dict in declaration order, without those set to `None`."""
     found = {name: value for name, value in children(group).items() if value is not None}
     for name, value in found.items():

@@ -1,11 +1,9 @@
 """Defaults that depend on the device. They are chosen once, and a run saves the choice."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from shappy_lab.config.classes import children, walk
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -14,7 +12,7 @@ class _PerDevice:
     cuda: Any
 
 
-def per_device(*, cpu: T, cuda: T) -> T:
+def per_device[T](*, cpu: T, cuda: T) -> T:
     """A default that becomes `cpu` or `cuda` when the device is known."""
     return cast(T, _PerDevice(cpu, cuda))
 

@@ -6,7 +6,7 @@ import gc
 import logging
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -31,7 +31,6 @@ from shappy_lab.tensors import put
 logger = logging.getLogger(__name__)
 
 Observations = dict[str, Tensor]
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 class ManagerBasedRLEnv:
@@ -147,7 +146,7 @@ class ManagerBasedRLEnv:
             for name, stage in named.items()
         ]
 
-    def fused(self, method: F, name: str) -> F:
+    def fused[F: Callable[..., Any]](self, method: F, name: str) -> F:
         """A bound method, compiled if this environment's terms are. `name` is for warnings."""
         if not self.compiled:
             return method

@@ -8,15 +8,13 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium
 
 from shappy_lab.config.storage import TERM_PACKAGES
 from shappy_lab.envs.cfg import ManagerBasedRLEnvCfg
 from shappy_lab.errors import ConfigError, unknown_name
-
-E = TypeVar("E", bound=type[ManagerBasedRLEnvCfg])
 
 ENTRY_POINT_GROUP = "shappy_lab.tasks"
 DEFAULT_AGENT = "ppo"
@@ -42,7 +40,7 @@ class Task:
 _tasks: dict[str, Task] = {}
 
 
-def register_task(
+def register_task[E: type[ManagerBasedRLEnvCfg]](
     task_id: str,
     *,
     agent: Callable[[], Any],

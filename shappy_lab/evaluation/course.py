@@ -7,7 +7,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -119,11 +118,10 @@ class Course(ABC):
         return True
 
 
-C = TypeVar("C", bound=type[Course])
 COURSES: dict[str, type[Course]] = {}
 
 
-def register_course(course: C) -> C:
+def register_course[C: type[Course]](course: C) -> C:
     COURSES[course.name] = course
     return course
 

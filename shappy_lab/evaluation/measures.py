@@ -1,7 +1,7 @@
 """What is measured in every trial. A registered measure appears in the JSON, the tables and `compare --rank_by`."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -59,11 +59,10 @@ class Measure:
         return True
 
 
-M = TypeVar("M", bound=type[Measure])
 MEASURES: dict[str, type[Measure]] = {}
 
 
-def register_measure(measure: M) -> M:
+def register_measure[M: type[Measure]](measure: M) -> M:
     MEASURES[measure.name] = measure
     return measure
 

@@ -4,7 +4,7 @@ import inspect
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -23,9 +23,6 @@ class ManagerTermBaseCfg(EntryCfg):
     func: Callable[..., Any] = MISSING
     """A function `func(env, **params)`, or a `ManagerTermBase` subclass whose `__call__` has that form."""
     params: dict[str, Any] = {}
-
-
-C = TypeVar("C", bound=ManagerTermBaseCfg)
 
 
 class ManagerTermBase:
@@ -128,7 +125,7 @@ def take_up_class_edits(terms: dict[str, Any], paths: list[str]) -> list[str]:
     return in_tensors
 
 
-class Term(Generic[C]):
+class Term[C: ManagerTermBaseCfg]:
     """A term's function or object, bound to checked parameters."""
 
     not_state = ("_env", "cfg")
@@ -265,7 +262,7 @@ class Term(Generic[C]):
             self._guard(self.func.reset, mask)
 
 
-class TermManager(Generic[C]):
+class TermManager[C: ManagerTermBaseCfg]:
     """A manager of function and class terms, which it keeps in declaration order."""
 
     not_state = ("_env",)
@@ -318,7 +315,7 @@ class TermManager(Generic[C]):
         return {term.label: term.func for term in self.terms.values() if isinstance(term.func, ManagerTermBase)}
 
 
-def build_terms(
+def build_terms[C: ManagerTermBaseCfg](
     group: Any, kind: type[C], path: str, env: "ManagerBasedRLEnv", takes_mask: bool = False
 ) -> dict[str, Term[C]]:
     return {name: Term(f"{path}.{name}", cfg, env, takes_mask) for name, cfg in entries(group, kind, path).items()}

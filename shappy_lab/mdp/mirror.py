@@ -4,7 +4,7 @@ A mirror is a pair of lists: entry i of the reflected vector is `sign[i] * vecto
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -19,14 +19,13 @@ from shappy_lab.tensors import index_list
 if TYPE_CHECKING:
     from shappy_lab.envs import ManagerBasedRLEnv
 
-F = TypeVar("F")
 Mirror = tuple[Sequence[int], Sequence[float]]
 Rule = Callable[["ManagerBasedRLEnv", Mapping[str, Any], int], Mirror]
 """Gives a term's mirror from the environment, the term's parameters and its width."""
 _ANGLE_TOLERANCE = 0.02
 
 
-def mirrored(rule: Rule) -> Callable[[F], F]:
+def mirrored[F](rule: Rule) -> Callable[[F], F]:
     """Declare how an observation term is reflected, which symmetry needs to know."""
 
     def declare(term: F) -> F:

@@ -1,7 +1,6 @@
 """Shappy on stairs and on flat ground."""
 
 from pathlib import Path
-from typing import TypeVar
 
 from shappy_lab import mdp
 from shappy_lab.config import configclass, per_device
@@ -15,8 +14,6 @@ from shappy_tasks.shappy.agents import FlatPpoCfg, PrivilegedPpoCfg, StairsPpoCf
 from shappy_tasks.shappy.observations import COMMAND, ObservationsCfg
 from shappy_tasks.shappy.rewards import RewardsCfg
 from shappy_terrains import FlatTerrainCfg, StairFlightCfg
-
-T = TypeVar("T")
 
 PRETRAINED = Path(__file__).parent.parent / "pretrained"
 _TORSO = SceneEntityCfg("robot", body_names="base_link")
@@ -193,7 +190,7 @@ class CurriculumCfg:
     velocity_error = _later("rewards.velocity_error.weight", -30.0, after="45%", steps="20%")
 
 
-def only(terms: T, *names: str) -> T:
+def only[T](terms: T, *names: str) -> T:
     """`terms`, with all but the named ones dropped."""
     for name in vars(terms).keys() - set(names):
         setattr(terms, name, None)
