@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import shappy_tasks  # noqa: F401  (registers the tasks, courses and the Pupper's controller)
-from helpers import cli
+from helpers import QUICK, cli
 
 # The tests' batches are too small to share out, and one thread keeps them steady on a busy machine.
 torch.set_num_threads(1)
@@ -29,6 +29,15 @@ def run_folder(tmp_path_factory):
     ]
     options = ["--num_envs", 24, "--max_iterations", 3, "--device", "cpu", "--log_dir", folder]
     assert cli("train", "--task", "Shappy-Stairs-Blind-v0", *options, *overrides, *small) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def parkour_teacher(tmp_path_factory):
+    """An untrained run that reads the parkour tasks' privileged groups."""
+    folder = tmp_path_factory.mktemp("runs") / "teacher"
+    options = ["--max_iterations", 1, "--log_dir", folder, *QUICK, "env.scene.terrain.num_rows=2"]
+    assert cli("train", "--task", "Shappy-Parkour-Privileged-v0", *options) == 0
     return folder
 
 

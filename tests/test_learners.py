@@ -20,13 +20,6 @@ SMALL = ["--num_envs", 8, "--max_iterations", 2, "--device", "cpu", "agent.evalu
 SMALL += ["agent.num_steps_per_env=5", "env.curriculum.terrain_levels=None", "env.scene.terrain.num_rows=1"]
 
 
-@pytest.fixture(scope="module")
-def teacher(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("teacher") / "run"
-    assert cli("train", "--task", "Shappy-Parkour-Privileged-v0", "--log_dir", folder, *SMALL) == 0
-    return folder
-
-
 def squared_error(trainer, riddle):
     """Of the first action of the actor alone."""
     act, errors = Policy(trainer.algorithm.actor), []
@@ -105,7 +98,8 @@ def test_the_selector_learns_which_specialist_to_trust_and_leaves_both_unchanged
 
 
 @pytest.mark.parametrize("learner", ["sac", "solo", "selector"])
-def test_a_run_resumes_where_it_stood_and_its_onnx_file_acts_as_it_does(learner, teacher, tmp_path):
+def test_a_run_resumes_where_it_stood_and_its_onnx_file_acts_as_it_does(learner, parkour_teacher, tmp_path):
+    teacher = parkour_teacher
     options = {
         "sac": [BLIND, "--agent", "sac", "agent.algorithm.num_warmup_transitions=40", "agent.algorithm.num_updates=2"],
         "solo": ["Shappy-Parkour-Solo-v0", "agent.distillation.teacher_capacity=40", "--teacher", teacher],

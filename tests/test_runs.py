@@ -32,13 +32,14 @@ def test_list_envs_shows_each_task_with_its_agents(capsys):
 
 
 @pytest.mark.parametrize("task", [task.id for task in list_tasks()])
-def test_every_task_trains_into_a_default_folder_and_plays(task, tmp_path, monkeypatch):
+def test_every_task_trains_into_a_default_folder_and_plays(task, tmp_path, monkeypatch, parkour_teacher):
     monkeypatch.chdir(tmp_path)
     runs, options = 1 + (task == BLIND), ["--max_iterations", 2, "--run_name", "try", "env.scene.terrain.num_rows=2"]
     agent, source = get_task(task).agent_cfg(), []
-    if agent.distillation is not None:
-        source = ["--num_envs", 12, "--teacher", get_task(BLIND).pretrained]
-    if agent.algorithm.anchor is not None:
+    if agent.learner().needs_teachers:
+        teacher = parkour_teacher if "Parkour" in task else get_task(BLIND).pretrained
+        source = ["agent.num_steps_per_env=5", "--num_envs", 12, "--teacher", teacher]
+    elif agent.algorithm.anchor is not None:
         assert cli("train", "--task", task) == 1, "from scratch it would learn to refuse the stairs"
         source = ["--init", get_task(BLIND).pretrained]
     for _ in range(runs):
