@@ -12,7 +12,7 @@ from shappy_lab.deploy.controllers import ExportRefused
 from shappy_lab.deploy.export import controller_files, export_policy
 from shappy_lab.errors import ConfigError
 from shappy_lab.rl.agents import COMMON_AGENTS
-from shappy_lab.rl.networks.models import Policy
+from shappy_lab.rl.networks.models import Policy, initial_state
 from shappy_lab.runs.checkpoint import read_checkpoint, write_checkpoint
 from shappy_lab.runs.policy import TrainedPolicy
 from shappy_lab.training.trainer import Trainer
@@ -22,7 +22,7 @@ NO_CHAIN = {"him": "unit length", "cts": "unit length", "moe": "multiplies"}
 
 def small(agent, task=BLIND):
     setup = task_setup(task, 12, agent=agent)
-    setup.env.scene.terrain.num_cols, setup.env.episode_length_s, setup.agent.num_steps_per_env = 5, 0.14, 8
+    setup.env.scene.terrain.num_cols, setup.env.episode_length_s, setup.agent.num_steps_per_env = 8, 0.14, 8
     algorithm = setup.agent.algorithm
     algorithm.num_learning_epochs, algorithm.num_mini_batches, algorithm.use_mixed_precision = 1, 2, False
     setup.agent.actor.hidden_dims, setup.agent.actor.output_gain = [32, 16], 0.3
@@ -57,20 +57,19 @@ def test_an_agent_combines_replays_exactly_never_syncs_resumes_and_exports(agent
     policy = TrainedPolicy(setup)
     policy.actor.load_state_dict(ppo.actor.state_dict())
     report = export_policy(policy, tmp_path)  # it runs each file against the live policy before writing it
-    assert {path.name for path in tmp_path.glob("policy.*")} >= {"policy.onnx", "policy.pt"}
+    assert {path.name for path in tmp_path.glob("policy.*")} >= {"policy.onnx", "policy.pt2"}
     if reason := (NO_CHAIN | {"pie": "camera"}).get(agent):
         assert reason in report[0] and not (tmp_path / "policy.json").exists()
     else:
         assert json.loads((tmp_path / "policy.json").read_text())["layers"][-1]["shape"] == [None, 12]
     if agent not in ("gru", "moe", "moe_mlp"):
-        seen, module = policy.env.get_observations(), torch.jit.load(tmp_path / "policy.pt")
+        seen, module = policy.env.get_observations(), torch.export.load(tmp_path / "policy.pt2").module()
         inputs = [seen[group][:1] for group in setup.agent.obs_groups["actor"]]
-        module(*inputs)
-        module.reset()
-        torch.testing.assert_close(module(*inputs), Policy(policy.actor)(seen)[:1], atol=1e-5, rtol=0)
+        inputs += initial_state(policy.actor, 1)
+        torch.testing.assert_close(module(*inputs)[0], Policy(policy.actor)(seen)[:1], atol=1e-5, rtol=0)
         for parameter in policy.actor.encoder.parameters():
             parameter.data.zero_()
-        assert (module(*inputs) - Policy(policy.actor)(seen)[:1]).abs().max() > 1e-4
+        assert (module(*inputs)[0] - Policy(policy.actor)(seen)[:1]).abs().max() > 1e-4
 
 
 def test_the_losses_compile_as_one_graph():

@@ -103,7 +103,7 @@ def test_a_run_of_a_urdf_holds_its_files_and_opens_without_them(tmp_path):
     assert cli("train", "--robot", path, "--max_iterations", 1, "--log_dir", tmp_path / "run", *QUICK) == 0
     shutil.rmtree(tmp_path / "maker")
     assert cli("train", "--resume", tmp_path / "run", "--max_iterations", 1) == 0
-    assert cli("export", "--checkpoint", tmp_path / "run", "--out", tmp_path / "out", "--format", "jit") == 0
+    assert cli("export", "--checkpoint", tmp_path / "run", "--out", tmp_path / "out", "--format", "pt2") == 0
 
 
 def test_a_course_keeps_the_integrator_that_a_robot_needs(tmp_path):

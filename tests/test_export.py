@@ -67,21 +67,25 @@ def test_every_format_matches_the_live_policy_on_raw_observations(rnn_type, tmp_
     frames = f"env.observations.policy.history_length={1 if rnn_type else 4}"
     policy = policy_with(f"agent.actor.rnn_type={rnn_type}", frames)
     export.export_policy(policy, tmp_path)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["policy.json", "policy.onnx", "policy.pt"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["policy.json", "policy.onnx", "policy.pt2"]
     observations, live = torch.randn(12, 1, policy.actor.obs_dim), Policy(policy.actor)
     expected = np.array([live({"policy": row})[0] for row in observations])
     assert np.abs(expected).mean() > 0.05
 
-    script, session = torch.jit.load(tmp_path / "policy.pt"), onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    program = torch.export.load(tmp_path / "policy.pt2").module()
+    session = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
     names, from_onnx = [item.name for item in session.get_inputs()], []
     state = [np.zeros(item.shape, np.float32) for item in session.get_inputs()[1:]]
+    memory, from_program = [torch.from_numpy(part) for part in state], []
     for row in observations:
+        actions, *memory = program(row, *memory)
+        from_program.append(actions[0].detach())
         actions, *state = session.run(None, dict(zip(names, [row.numpy(), *state], strict=True)))
         from_onnx.append(actions[0])
     from_json = list(run_json(json.loads((tmp_path / "policy.json").read_text()), observations[:, 0].numpy()))
-    for found in (from_onnx, from_json, [script(row)[0].detach() for row in observations]):
+    for found in (from_onnx, from_json, from_program):
         np.testing.assert_allclose(np.array(found), expected, atol=1e-5)
-    assert b"site-packages" not in (tmp_path / "policy.onnx").read_bytes()
+    assert not any(b"site-packages" in path.read_bytes() for path in tmp_path.iterdir())
 
 
 def test_the_controller_file_carries_the_robots_settings(run_folder, tmp_path):
@@ -112,7 +116,7 @@ def test_the_metadata_alone_rebuilds_observations_targets_and_gains_of_a_shuffle
     assert report[0].startswith("No pupper export") and not (tmp_path / "policy.json").exists()
     contract = json.loads(onnx.load(tmp_path / "policy.onnx").metadata_props[-1].value)
     extra = {"shappy_lab.json": ""}
-    torch.jit.load(tmp_path / "policy.pt", _extra_files=extra)
+    torch.export.load(tmp_path / "policy.pt2", extra_files=extra)
     assert json.loads(extra["shappy_lab.json"]) == contract
 
     env, [action], [seen] = policy.env, contract["actions"], contract["observations"]
@@ -161,15 +165,15 @@ def test_the_metadata_alone_rebuilds_observations_targets_and_gains_of_a_shuffle
 )
 def test_a_policy_that_the_controller_would_misread_is_refused(override, reason, tmp_path):
     with pytest.raises(ExportRefused, match=reason):
-        export.export_policy(policy_with(override), tmp_path, ["pupper", "jit"])
+        export.export_policy(policy_with(override), tmp_path, ["pupper", "pt2"])
     assert not list(tmp_path.iterdir())
 
 
 def test_an_export_that_differs_from_the_live_policy_is_not_written(tmp_path, monkeypatch):
     policy = policy_with()
-    forgetful = policy.actor.as_jit()
+    forgetful = policy.actor.as_onnx()
     forgetful.obs_normalizer = torch.nn.Identity()
-    monkeypatch.setattr(policy.actor, "as_jit", lambda: forgetful)
-    with pytest.raises(ShappyError, match="jit export differs from the live policy"):
-        export.export_policy(policy, tmp_path, ["pupper", "jit"])
+    monkeypatch.setattr(policy.actor, "as_onnx", lambda: forgetful)
+    with pytest.raises(ShappyError, match="pt2 export differs from the live policy"):
+        export.export_policy(policy, tmp_path, ["pupper", "pt2"])
     assert not list(tmp_path.iterdir())

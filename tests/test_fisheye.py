@@ -52,7 +52,7 @@ def walk():
         env.command_manager.drive(torch.tensor([[0.4, 0.0, float(-2 * robot.data.heading_w)]]))
         env.step(act(env.get_observations()))
         senses = [mdp.joint_pos(env), mdp.joint_effort(env), mdp.projected_gravity(env), mdp.base_ang_vel(env)]
-        rows.append([*map(torch.clone, senses), env.sim.qpos[:, :7].clone(), to_bytes(env.scene["camera"].images())])
+        rows.append([*map(torch.clone, senses), env.sim.qpos[:, :7].float(), to_bytes(env.scene["camera"].images())])
     *senses, poses, images = map(torch.stack, zip(*rows, strict=True))
     return env, Senses(*senses), poses[:, 0], images[:, 0], ahead
 
@@ -60,7 +60,7 @@ def walk():
 def test_the_legs_kinematics_are_mujocos(walk):
     env, senses = walk[:2]
     feet, _ = Legs(env.scene.robot.layout, env.sim.model)(senses.joint_pos[-1], senses.joint_effort[-1])
-    pose = env.sim.qpos[0, :7]
+    pose = env.sim.qpos[0, :7].float()
     env.sim.refresh()
     env.scene.update()
     torch.testing.assert_close(
@@ -84,9 +84,9 @@ def test_footprints_find_the_stairs_without_the_simulators_heights(walk):
 @pytest.fixture(scope="module")
 def sighted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fisheye") / "run"
-    options = ["--num_envs", 6, "--max_iterations", 3, "agent.evaluation=None", "agent.actor.encoder.horizon=4"]
+    options = ["--num_envs", 6, "--max_iterations", 11, "agent.evaluation=None"]
     assert cli("train", "--task", "Shappy-Stairs-Fisheye-v0", "--log_dir", folder, "--device", "cpu", *options) == 0
-    assert cli("train", "--resume", folder, "--max_iterations", 1, "agent.actor.encoder.horizon=40") == 0
+    assert cli("train", "--resume", folder, "--max_iterations", 1) == 0
     return TrainedPolicy.load(folder)
 
 

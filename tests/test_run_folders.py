@@ -248,7 +248,7 @@ def test_a_folder_of_the_users_own_is_never_cleared(tmp_path, error):
 
 def test_an_export_leaves_one_policy_in_its_folder(run_folder, tmp_path):
     (tmp_path / "policy.onnx").write_text("the user's own")
-    steps = [(1, "pupper", {"json", "onnx"}), (1, "jit", {"json", "pt", "onnx"}), (2, "pupper", {"json", "onnx"})]
+    steps = [(1, "pupper", {"json", "onnx"}), (1, "pt2", {"json", "pt2", "onnx"}), (2, "pupper", {"json", "onnx"})]
     for iteration, kind, kept in steps:
         assert (
             cli("export", "--checkpoint", run_folder / f"model_{iteration}.pt", "--out", tmp_path, "--format", kind)
@@ -350,7 +350,7 @@ def test_format_1_runs_open_resume_and_export(format_1):
     assert [exported(run / f"model_{n}.pt", out)["kp"] for n in (0, 1, 2)] == [5, 7, 9]
     assert Run(run).last_checkpoint().infos["steps"] == 3 * 8 * 4
     assert cli("train", "--resume", student, *ONE) == 0
-    assert cli("export", "--checkpoint", student, "--out", out, "--format", "jit") == 0
+    assert cli("export", "--checkpoint", student, "--out", out, "--format", "pt2") == 0
     assert TrainedPolicy.load(student / "teachers" / "0").setup.env.scene.robot.actuators["legs"].stiffness == 7
 
 

@@ -1,4 +1,4 @@
-"""Export a trained policy as ONNX, TorchScript and the robot controller's files."""
+"""Export a trained policy as ONNX, a torch.export program and the robot controller's files."""
 
 import argparse
 from pathlib import Path
@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--checkpoint", required=True, metavar="RUN", help=arguments.RUN_HELP)
     parser.add_argument("--task", metavar="ID", help="with --checkpoint pretrained")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    parser.add_argument("--format", nargs="+", metavar="F", help="onnx, jit, pupper, unitree (default: all that fit)")
+    parser.add_argument("--format", nargs="+", metavar="F", help="onnx, pt2, pupper, unitree (default: all that fit)")
 
 
 def run(args: argparse.Namespace) -> None:

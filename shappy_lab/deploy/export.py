@@ -1,4 +1,4 @@
-"""Writing a policy as ONNX, TorchScript or a controller's files. Each is run against the live policy first."""
+"""Writing a policy as ONNX, a torch.export program or a controller's files. Each is run against the live policy first."""
 
 import contextlib
 import io
@@ -14,7 +14,7 @@ from torch import Tensor
 
 from shappy_lab.deploy.contract import describe
 from shappy_lab.deploy.controllers import CONTROLLERS, ExportRefused, Files, get_controller
-from shappy_lab.deploy.standalone import Stateful, Stateless
+from shappy_lab.deploy.standalone import Outputs, Stateless
 from shappy_lab.errors import ShappyError, unknown_name
 from shappy_lab.files import atomic_path
 from shappy_lab.rl.networks.models import LatentModel, Policy, SteppedModel, image_group, model_input
@@ -40,14 +40,14 @@ def _quietly() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _onnx_module(policy: TrainedPolicy) -> Any:
+def _module(policy: TrainedPolicy) -> Any:
     return (
         Stateless(policy) if isinstance(policy.actor, LatentModel | SteppedModel) else policy.actor.as_onnx()
     ).eval()
 
 
 def onnx_file(policy: TrainedPolicy) -> bytes:
-    module = _onnx_module(policy)
+    module = _module(policy)
     names, examples = module.input_names, module.get_dummy_inputs()
     with _quietly():
         program = torch.onnx.export(
@@ -60,33 +60,42 @@ def onnx_file(policy: TrainedPolicy) -> bytes:
     return program.model_proto.SerializeToString()
 
 
+def _runner(policy: TrainedPolicy, step: Callable[..., Sequence[Tensor]]) -> Runner:
+    """`step` takes the recurrent state last, and returns the actions and then the next state."""
+    state = list(_module(policy).get_dummy_inputs()[1 + bool(image_group(policy.actor)) :])
+
+    def run(*seen: Tensor) -> Tensor:
+        actions, *state[:] = step(*seen, *state)
+        return actions
+
+    return run
+
+
 def _onnx(policy: TrainedPolicy) -> tuple[Files, Runner]:
     import onnxruntime
 
-    module = _onnx_module(policy)
-    names, examples = module.input_names, module.get_dummy_inputs()
     contents = onnx_file(policy)
     session = onnxruntime.InferenceSession(contents)
-    state = [example.numpy() for example in examples[1 + bool(image_group(policy.actor)) :]]
 
-    def run(*seen: Tensor) -> Tensor:
-        inputs = [*(tensor.numpy() for tensor in seen), *state]
-        actions, *state[:] = session.run(None, dict(zip(names, inputs, strict=True)))
-        return torch.from_numpy(actions)
+    def step(*inputs: Tensor) -> list[Tensor]:
+        named = {item.name: tensor.numpy() for item, tensor in zip(session.get_inputs(), inputs, strict=True)}
+        return [torch.from_numpy(output) for output in session.run(None, named)]
 
-    return {"policy.onnx": contents}, run
+    return {"policy.onnx": contents}, _runner(policy, step)
 
 
-def _torchscript(policy: TrainedPolicy) -> tuple[Files, Runner]:
-    file, extra = io.BytesIO(), {f"{METADATA_KEY}.json": json.dumps(describe(policy))}
+def _program(policy: TrainedPolicy) -> tuple[Files, Runner]:
+    module, file = _module(policy), io.BytesIO()
     with _quietly():
-        module = (
-            Stateful(Stateless(policy))
-            if isinstance(policy.actor, LatentModel | SteppedModel)
-            else policy.actor.as_jit()
-        )
-        torch.jit.save(torch.jit.script(module.eval()), file, extra)
-        return {"policy.pt": file.getvalue()}, torch.jit.load(io.BytesIO(file.getvalue()))
+        program = torch.export.export(Outputs(module), module.get_dummy_inputs())
+        for node in program.graph.nodes:
+            node.meta.pop("stack_trace", None)  # it has the paths of this computer
+        torch.export.save(program, file, extra_files={f"{METADATA_KEY}.json": json.dumps(describe(policy))})
+        loaded = torch.export.load(io.BytesIO(file.getvalue())).module()
+    return {"policy.pt2": file.getvalue()}, _runner(policy, loaded)
+
+
+_GENERAL_FORMATS = {"onnx": _onnx, "pt2": _program}
 
 
 def _for_controller(policy: TrainedPolicy, name: str) -> tuple[Files, Runner]:
@@ -123,10 +132,10 @@ def _build(policy: TrainedPolicy, kind: str, episode: Episode) -> tuple[Files, f
         raise ShappyError("the policy's weights are not finite")
     if kind in CONTROLLERS:
         files, run = _for_controller(policy, kind)
-    elif kind in ("onnx", "jit"):
-        files, run = _onnx(policy) if kind == "onnx" else _torchscript(policy)
+    elif kind in _GENERAL_FORMATS:
+        files, run = _GENERAL_FORMATS[kind](policy)
     else:
-        raise ShappyError(unknown_name("format", kind, ["onnx", "jit", *CONTROLLERS]))
+        raise ShappyError(unknown_name("format", kind, [*_GENERAL_FORMATS, *CONTROLLERS]))
     with torch.no_grad():
         error = float(
             torch.stack([(run(*seen) - wanted).abs() / wanted.abs().clamp(min=1) for seen, wanted in episode]).max()
@@ -138,7 +147,8 @@ def _build(policy: TrainedPolicy, kind: str, episode: Episode) -> tuple[Files, f
 
 def _other_exports(out: Path, fingerprint: str) -> list[Path]:
     """The files in `out` that an export of another policy has left."""
-    names = ["policy.onnx", "policy.pt", *(name for item in CONTROLLERS.values() for name in item.filenames)]
+    names = ["policy.onnx", "policy.pt2", "policy.pt"]  # the last is TorchScript, from an earlier release
+    names += [name for item in CONTROLLERS.values() for name in item.filenames]
     found = {path: path.read_bytes() for name in names if (path := out / name).is_file()}
     return [path for path, data in found.items() if METADATA_KEY.encode() in data and fingerprint.encode() not in data]
 
@@ -146,10 +156,10 @@ def _other_exports(out: Path, fingerprint: str) -> list[Path]:
 def export_policy(policy: TrainedPolicy, out: Path, formats: Sequence[str] | None = None) -> list[str]:
     """Write `formats` into `out`, all or none, and return a line of report for each.
 
-    By default these are ONNX, TorchScript and, if it can run the policy, the file of the robot's controller.
+    By default these are ONNX, pt2 and, if it can run the policy, the file of the robot's controller.
     """
     episode, controller, built, report = _live_episode(policy), policy.setup.env.scene.robot.controller, [], []
-    for kind in formats or [*filter(None, [controller]), "onnx", "jit"]:
+    for kind in formats or [*filter(None, [controller]), *_GENERAL_FORMATS]:
         try:
             built.append(_build(policy, kind, episode))
         except ExportRefused as reason:

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import logging
+import threading
 from collections.abc import Iterator
 
 import torch
@@ -62,6 +63,7 @@ class Session:
         first = self._trainer.iterations_done
         self._logs = Logs(self._writer.folder, self._writer.setup)
         layout = "{percentage:3.0f}%|{bar}| {desc}"
+        tqdm.set_lock(threading.RLock())  # its own lock is shared between processes, and leaks when one is killed
         self._bar = tqdm(
             total=1.0, bar_format=layout, desc="starting", mininterval=1, miniters=0, disable=self._options.quiet
         )
