@@ -16,7 +16,7 @@ from shappy_lab.runs import Run, TrainedPolicy
 from shappy_lab.runs.checkpoint import read_checkpoint
 from shappy_lab.training.trainer import Trainer
 
-SMALL = ["--num_envs", 8, "--max_iterations", 2, "--device", "cpu", "agent.evaluation=None"]
+SMALL = ["--num_envs", 12, "--max_iterations", 2, "--device", "cpu", "agent.evaluation=None"]
 SMALL += ["agent.num_steps_per_env=5", "env.curriculum.terrain_levels=None", "env.scene.terrain.num_rows=1"]
 
 
@@ -77,6 +77,7 @@ def test_solo_outdoes_a_wrong_teacher_by_reward():
     teachers, cfg = [oracle(riddle, 0.2)], riddle.cfg(1)
     agent.actor.rnn_type, agent.obs_groups["actor"] = "gru", ["critic"]
     agent.distillation = rl.SoloCfg({"flat": 0}, learning_rate=5e-3, gamma=0.0, imitation_weights=(0, 0), noise_std=0.5)
+    agent.distillation.action_limit = 1.2
     agent.distillation.teacher_capacity = agent.distillation.own_capacity = 2000
     teachers[0].lend_groups(cfg, 0)
     train(trainer := riddle.trainer(agent, cfg, teachers), 12)

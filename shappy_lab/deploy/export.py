@@ -1,4 +1,4 @@
-"""Writing a policy as ONNX, a torch.export program or a controller's files. Each is run against the live policy first."""
+"""Writing a policy as ONNX, a torch.export program or a controller's files, each checked against the live policy."""
 
 import contextlib
 import io

@@ -29,6 +29,7 @@ from shappy_lab.sim.memory import require_memory
 _OUTCOME = "@outcome"
 """Each step's reward, the discount on what follows it, and whether its episode was cut short."""
 _TARGET_NOISE = 0.1
+_BOUNDS_WEIGHT = 10.0
 _TARGET_CRITICS = 2
 """A target is the lowest value of this many critics, drawn anew for each minibatch."""
 
@@ -86,7 +87,7 @@ class Ensemble(nn.Module):
 
 class Critics(Part):
     def __init__(self, cfg: SoloCfg, layout: ObservationLayout) -> None:
-        super().__init__(value=1.0, policy=1.0)
+        super().__init__(value=1.0, policy=1.0, bounds=_BOUNDS_WEIGHT)
         self._cfg = cfg
         self._steps = layout.agent.num_steps_per_env
         self._placeholder = layout.zeros(3)
@@ -120,6 +121,7 @@ class Critics(Part):
         return {
             "value": nn.functional.smooth_l1_loss(estimates, returns.expand_as(estimates)),
             "policy": -self.online(states, own, self._some_members()).mean(),
+            "bounds": (own.abs() - self._cfg.action_limit).relu().square().sum(dim=1).mean(),
         }
 
     @torch.no_grad()

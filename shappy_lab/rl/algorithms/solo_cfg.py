@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from shappy_lab.config import Count, Fraction, NonNegative, configclass, per_device
+from shappy_lab.config import Count, Fraction, NonNegative, Positive, configclass, per_device
 from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.rl.algorithms.cfg import DistillationCfg, TeacherNetwork
 
@@ -29,6 +29,8 @@ class SoloCfg(DistillationCfg):
     lam: Fraction = 0.7
     """Of the λ-return that the critics learn. With 0 it is the one-step target."""
     tau: Fraction = 0.02
+    action_limit: Positive = 2.5
+    """Actions beyond it are penalised, or the actor would follow the critics far from anything that they have seen."""
     imitation_weights: tuple[NonNegative, NonNegative] = (1.0, 0.3)
     """On the distance from the teacher's action, at the run's start and at its end. The paper has no such term."""
 

@@ -14,8 +14,10 @@ from shappy_lab.scene.layout import RobotLayout
 _GRAVITY = 9.81
 _DAMPING = 1e-5
 """In m². It keeps the force of a straight leg finite."""
-_LOADED = 0.2
-"""A foot that carries this share of the robot's weight is on the ground."""
+_LOADED = 0.3
+"""A foot that carries this share of the robot's weight is on the ground. A swinging leg can look nearly so."""
+_STANDING = 0.15
+"""So are all feet, when each carries this share."""
 
 
 class Senses(NamedTuple):
@@ -83,6 +85,18 @@ def _attitudes(senses: Senses, period: float) -> Tensor:
     return quat_to_matrix(quat_from_euler_xyz(roll, pitch, yaw))
 
 
+def _torso_path(feet: Tensor, loads: Tensor) -> Tensor:
+    """Leg odometry: loaded feet stay where they are. While there is none, the torso's velocity is interpolated."""
+    trust = torch.minimum(loads[1:], loads[:-1])[..., None]
+    moves = -(trust * feet.diff(dim=0)).sum(dim=2) / trust.sum(dim=2).clamp(min=1e-6)
+    is_known = (trust.sum(dim=2) > 0).expand_as(moves)
+    numbers = torch.arange(len(moves), device=moves.device)[:, None, None]
+    before = torch.where(is_known, numbers, 0).cummax(dim=0).values
+    after = torch.where(is_known, numbers, len(moves) - 1).flip(0).cummin(dim=0).values.flip(0)
+    moves = moves.gather(0, before).lerp(moves.gather(0, after), (numbers - before) / (after - before).clamp(min=1))
+    return torch.cat([torch.zeros_like(moves[:1]), moves.cumsum(dim=0)])
+
+
 def ground_ahead(
     legs: Legs, senses: Senses, episodes: Tensor, period: float, steps: Tensor, distances: Sequence[float], horizon: int
 ) -> tuple[Tensor, Tensor]:
@@ -103,15 +117,10 @@ def ground_ahead(
     """
     attitudes = _attitudes(senses, period)
     feet, forces = (values @ attitudes.mT for values in legs(senses.joint_pos, senses.joint_effort))
-    loads = (forces[..., 2] / legs.weight - _LOADED).clamp(min=0)
-
-    # Leg odometry: loaded feet stay where they are. While there is none, the torso keeps its last velocity.
-    trust = torch.minimum(loads[1:], loads[:-1])[..., None]
-    moves = -(trust * feet.diff(dim=0)).sum(dim=2) / trust.sum(dim=2).clamp(min=1e-6)
-    numbers = torch.arange(len(moves), device=moves.device)[:, None, None]
-    last_known = torch.where(trust.sum(dim=2) > 0, numbers, 0).cummax(dim=0).values
-    moves = moves.gather(0, last_known.expand_as(moves))
-    torso = torch.cat([torch.zeros_like(moves[:1]), moves.cumsum(dim=0)])
+    shares = forces[..., 2] / legs.weight
+    is_standing = shares.amin(dim=2, keepdim=True) > _STANDING
+    loads = (shares - torch.where(is_standing, _STANDING, _LOADED)).clamp(min=0)
+    torso = _torso_path(feet, loads)
 
     later = (steps[:, None] + torch.arange(horizon, device=steps.device)).clamp(max=len(torso) - 1)
     prints = (torso[:, :, None] + feet)[later] - torso[steps][:, None, :, None]
@@ -122,4 +131,4 @@ def ground_ahead(
     weights = weights[..., None] * is_there
     totals = weights.sum(dim=(1, 3))
     heights = (weights * prints[..., 2:]).sum(dim=(1, 3)) / totals.clamp(min=1e-6)
-    return heights + legs.rest_height, totals > _LOADED
+    return heights + legs.rest_height, totals > _STANDING
