@@ -17,6 +17,12 @@ def backend(request):
     return request.param
 
 
+@pytest.fixture(autouse=True)
+def no_trials_after_export(monkeypatch):
+    """An untrained policy would wait out the clock in each. The test of those trials undoes this."""
+    monkeypatch.setattr("shappy_lab.evaluation.heat.motor_load", lambda policy: None)
+
+
 @pytest.fixture(scope="session")
 def run_folder(tmp_path_factory):
     """A short run with a history and an action scale that are not the task's defaults. Tests must not change it."""

@@ -128,7 +128,8 @@ def test_a_new_measure_is_one_class_and_a_slow_walk_on_the_flat_is_crossed(tmp_p
     assert "highest" in capsys.readouterr().out and Height.meaning in (tmp_path / "r.html").read_text()
 
 
-def test_export_says_when_the_motors_are_over_their_rating(tmp_path, capsys):
+def test_export_says_when_the_motors_are_over_their_rating(tmp_path, capsys, monkeypatch):
+    monkeypatch.undo()
     shipped = ["--init", PRETRAINED, "--max_iterations", 1, "env.scene.robot.actuators.legs.rated_effort=0.5"]
     assert cli("train", *shipped, "--log_dir", tmp_path / "run", *QUICK) == 0
     assert cli("export", "--checkpoint", tmp_path / "run", "--out", tmp_path / "out", "--format", "pupper") == 0
