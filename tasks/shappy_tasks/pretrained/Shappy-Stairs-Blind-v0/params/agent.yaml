@@ -1,15 +1,15 @@
 experiment_name: shappy_stairs_blind
 run_name: ''
 num_steps_per_env: 12
-max_iterations: 5130
-schedules_from: null
-save_interval: 400
+max_iterations: 1800
+schedules_from: 0.6
+save_interval: 100
 logger: tensorboard
 wandb_project: shappy-lab
 obs_groups:
   actor: [policy]
   critic: [critic, estimates]
-init_noise_std: 0.09
+init_noise_std: 0.2
 actor:
   class: shappy_lab.RslRlModelCfg
   hidden_dims: [256, 128, 128]
@@ -35,15 +35,15 @@ algorithm:
   num_learning_epochs: 3
   num_mini_batches: 3
   clip_param: 0.3
-  gamma: 0.985
-  lam: 0.9
+  gamma: 0.99
+  lam: 0.92
   value_loss_coef: 1.0
   use_clipped_value_loss: false
-  entropy_coef: 0.002
+  entropy_coef: 0.0015
   max_grad_norm: 1.0
   optimizer: adam
   muon_momentum: 0.9
-  learning_rate: 0.0002
+  learning_rate: 0.0001
   schedule: adaptive
   desired_kl: 0.035
   learning_rate_bounds: [2e-05, 0.003]
@@ -51,8 +51,9 @@ algorithm:
   use_mixed_precision: null
   annealing:
     class: shappy_lab.AnnealingCfg
-    steps: [93%, 100%]
-    final_share: 0.2
+    steps: [25%, 90%]
+    final_share: 0.4
+    final_noise_std: 0.06
   value_heads: null
   estimator: {class: shappy_lab.EstimatorHeadCfg, target_group: estimates, weight: 1.0}
   symmetry: {class: shappy_lab.SymmetryCfg, mirror_loss_coeff: 2.0, mirror_loss_share: 0.25, use_data_augmentation: 
@@ -64,7 +65,7 @@ distillation: null
 evaluation:
   class: shappy_lab.CourseEvaluationCfg
   course: operator
-  interval: 400
+  interval: 900
   rises: []
   levels: []
   trials: 24

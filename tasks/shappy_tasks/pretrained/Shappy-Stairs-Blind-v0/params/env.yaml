@@ -52,6 +52,9 @@ scene:
         encoder_offset: 0.0
     battery: null
     feet: foot_.*
+    self_collisions: true
+    soft_joint_pos_limit_factor: 0.9
+    must_stand: true
     minor_colliders: [shin_.*]
     disabled_colliders: []
     controller: pupper
@@ -61,10 +64,11 @@ scene:
     sub_terrains:
       stairs:
         class: shappy_terrains.StairFlightCfg
-        proportion: 0.45
+        proportion: 0.42
         step_height_range: [0.01, 0.11]
         step_width_range: [0.07, 0.1]
         num_steps_range: [4, 6]
+        open_riser_share: 0.0
         approach_range: [0.25, 0.5]
         landing_range: [0.3, 0.5]
         lane_width: 0.9
@@ -72,27 +76,42 @@ scene:
         nosing_range: [0.0, 0.0]
       wide_stairs:
         class: shappy_terrains.StairFlightCfg
-        proportion: 0.1
+        proportion: 0.08
         step_height_range: [0.01, 0.11]
         step_width_range: [0.1, 0.26]
         num_steps_range: [3, 5]
+        open_riser_share: 0.0
         approach_range: [0.25, 0.5]
         landing_range: [0.3, 0.5]
         lane_width: 1.1
         run_out: 0.15
         nosing_range: [0.0, 0.0]
-      manoeuvres:
+      open_stairs:
         class: shappy_terrains.StairFlightCfg
-        proportion: 0.25
+        proportion: 0.16
         step_height_range: [0.01, 0.11]
-        step_width_range: [0.07, 0.12]
+        step_width_range: [0.07, 0.1]
         num_steps_range: [4, 6]
+        open_riser_share: 0.0
         approach_range: [0.25, 0.5]
         landing_range: [0.3, 0.5]
         lane_width: 3.8
         run_out: 0.15
         nosing_range: [0.0, 0.0]
-      flat: {class: shappy_lab.FlatTerrainCfg, proportion: 0.2}
+      manoeuvres:
+        class: shappy_terrains.StairFlightCfg
+        proportion: 0.16
+        step_height_range: [0.01, 0.065]
+        step_width_range: [0.07, 0.12]
+        num_steps_range: [4, 6]
+        open_riser_share: 0.0
+        approach_range: [0.25, 0.5]
+        landing_range: [0.3, 0.5]
+        lane_width: 2.0
+        run_out: 0.15
+        nosing_range: [0.0, 0.0]
+      flat: {class: shappy_lab.FlatTerrainCfg, proportion: 0.18}
+    only: []
     num_rows: 21
     num_cols: 100
     difficulty: even
@@ -102,7 +121,8 @@ scene:
     friction: 1.0
     solref: [0.02, 1.0]
     solimp: [0.9, 0.95, 0.001]
-  contact_forces: {class: shappy_lab.ContactSensorCfg, body_names: .*, force_threshold: 1.0}
+  contact_forces: {class: shappy_lab.ContactSensorCfg, body_names: .*, force_threshold: 1.0, history_length: 0, 
+      track_air_time: true}
   height_scanner:
     class: shappy_lab.RayCasterCfg
     pattern_cfg:
@@ -110,6 +130,7 @@ scene:
       resolution: 0.025
       size: [0.6, 0.0]
     body_names: null
+    prim_path: null
     offset: [0.08, 0.0]
   body_scanner:
     class: shappy_lab.RayCasterCfg
@@ -118,6 +139,7 @@ scene:
       resolution: 0.05
       size: [0.35, 0.0]
     body_names: null
+    prim_path: null
     offset: [0.025, 0.0]
   foot_scanner:
     class: shappy_lab.RayCasterCfg
@@ -126,6 +148,7 @@ scene:
       radii: [0.035, 0.07]
       points_per_ring: 2
     body_names: foot_.*
+    prim_path: null
     offset: [0.0, 0.0]
 actions:
   joint_pos:
@@ -136,6 +159,8 @@ actions:
     preserve_order: false
     scale: 0.75
     use_default_offset: true
+    offset: 0.0
+    clip: null
     delay_range_s: [0.0, 0.025]
 observations:
   policy:
@@ -415,7 +440,7 @@ commands:
   base_velocity:
     class: shappy_lab.OperatorVelocityCommandCfg
     class_type: shappy_lab.OperatorVelocityCommand
-    resampling_time_range: [0.7, 2.5]
+    resampling_time_range: [0.8, 2.8]
     debug_vis: false
     asset_name: robot
     ranges:
@@ -425,7 +450,7 @@ commands:
       ang_vel_z: [-2.1, 2.1]
       heading: [-3.141592653589793, 3.141592653589793]
       lane_speed: [0.35, 0.78]
-    rel_standing_envs: 0.35
+    rel_standing_envs: 0.25
     zero_axis_probability: 0.3
     dead_band: 0.0
     heading_command: false
@@ -436,14 +461,15 @@ commands:
     max_lane_yaw_rate: 1.0
     manoeuvres: {release: 0.25}
     manoeuvres_by_kind:
-      manoeuvres: {release: 0.1, back_off: 0.2, turn: 0.25, wander: 0.05}
+      manoeuvres: {release: 0.1, back_off: 0.3, turn: 0.35, wander: 0.05}
     phase_in: [22%, 38%]
-    rel_creeping: 0.3
+    rel_creeping: 0.1
+    keeps_creeping: 0.7
     creeping_speed: [0.12, 0.3]
     back_off_speed: [0.15, 0.45]
     turn_rate: [0.6, 1.5]
-    rel_unsteered_envs: 0.25
-    rel_slanted_envs: 0.45
+    rel_unsteered_envs: 0.38
+    rel_slanted_envs: 0.6
     max_slant: 0.65
     turn_first_above: 1.0
 rewards:
@@ -592,7 +618,7 @@ rewards:
     class: shappy_lab.RewardTermCfg
     func: shappy_lab.heading_error_l1
     params: {command_name: base_velocity}
-    weight: -2.0
+    weight: -3.0
     group: style
     uneven_scale: 1.0
     after_floor: false
@@ -620,6 +646,14 @@ rewards:
     func: shappy_lab.base_speed_at_rest
     params: {command_name: base_velocity}
     weight: -4.0
+    group: standing
+    uneven_scale: 1.0
+    after_floor: false
+  overrun:
+    class: shappy_lab.RewardTermCfg
+    func: shappy_lab.overrun
+    params: {command_name: base_velocity, allowed: 0.05}
+    weight: -30.0
     group: standing
     uneven_scale: 1.0
     after_floor: false
@@ -734,6 +768,11 @@ terminations:
     func: shappy_lab.stuck_in_lane
     params: {distance: 0.05, patience: 3.5}
     time_out: false
+  disobeyed:
+    class: shappy_lab.TerminationTermCfg
+    func: shappy_lab.ignores_command
+    params: {patience: 5.0}
+    time_out: false
 constraints: null
 events:
   mass:
@@ -830,7 +869,7 @@ events:
         x: [-0.3, 0.3]
         y: [-0.3, 0.3]
     mode: interval
-    interval_range_s: [1.0, 5.0]
+    interval_range_s: [0.7, 3.5]
   pick_up:
     class: shappy_lab.EventTermCfg
     func: shappy_lab.pick_up_at_rest
@@ -841,7 +880,7 @@ curriculum:
   terrain_levels:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.terrain_levels_by_pass_rate
-    params: {open_above: 0.12, floor: 0.25}
+    params: {open_above: 0.15, floor: 0.06, focus_from_level: 8, focus_after: 40%}
   penalties:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.ramp_reward_group
@@ -854,11 +893,18 @@ curriculum:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.ramp_reward_group
     params: {group: standing, start: 0.0, after: 20%, steps: 25%}
-  trot: null
+  trot:
+    class: shappy_lab.CurriculumTermCfg
+    func: shappy_lab.schedule
+    params: {target: rewards.trot.weight, end: 2.2, after: 3%, steps: 5%}
   patience:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
     params: {target: terminations.stuck.params.patience, end: 2.2, after: 8%, steps: 15%}
+  obedience:
+    class: shappy_lab.CurriculumTermCfg
+    func: shappy_lab.schedule
+    params: {target: terminations.disobeyed.params.patience, end: 1.0, after: 8%, steps: 15%}
   failure:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
@@ -871,14 +917,18 @@ curriculum:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
     params: {target: rewards.track_ang_vel_z_exp.weight, end: 2.0, after: 8%, steps: 15%}
+  exact_turning:
+    class: shappy_lab.CurriculumTermCfg
+    func: shappy_lab.schedule
+    params: {target: rewards.track_ang_vel_z_exp.params.std, end: 0.45, after: 55%, steps: 25%}
   overheating:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.overheating.weight, end: -0.85, after: 45%, steps: 20%}
+    params: {target: rewards.overheating.weight, end: -0.7, after: 65%, steps: 20%}
   true_heat:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.overheating.params.smoothed_share, end: 0.0, after: 55%, steps: 25%}
+    params: {target: rewards.overheating.params.smoothed_share, end: 0.0, after: 70%, steps: 20%}
   weak_motors:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
@@ -890,7 +940,7 @@ curriculum:
   descent:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
-    params: {target: rewards.descent_speed.weight, end: -250.0, after: 45%, steps: 30%}
+    params: {target: rewards.descent_speed.weight, end: -200.0, after: 55%, steps: 30%}
   foot_placement:
     class: shappy_lab.CurriculumTermCfg
     func: shappy_lab.schedule
