@@ -1,4 +1,4 @@
-"""Draw the manual's figures: `climbing` films the shipped policy, and `curves RUN` plots a run of the blind task."""
+"""Draw the manual's figures: `climbing` films the shipped policy, and `curves RUN` plots a parkour run."""
 
 import sys
 from pathlib import Path
@@ -6,19 +6,21 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
+from scipy.ndimage import uniform_filter1d
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import shappy_tasks  # noqa: F401  (registers the tasks and the courses)
 from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.evaluation.course import Case
 from shappy_lab.evaluation.evaluate import course_for
-from shappy_lab.runs import Run, TrainedPolicy
+from shappy_lab.runs import TrainedPolicy
 from shappy_lab.viz.playback import drive
 from shappy_lab.viz.referee import Referee, for_driving
 from shappy_lab.viz.renderer import Renderer
 
 HERE = Path(__file__).parent
 _STEPS_PER_FRAME = 3
-_PLOTTED = ("straight 4 cm", "straight 8 cm", "slanted 8 cm", "unsteered 8 cm", "release_up 8 cm", "release_down 8 cm")
+_SMOOTHED_ITERATIONS = 100
 
 
 def climbing() -> None:
@@ -37,18 +39,15 @@ def climbing() -> None:
 
 
 def curves(folder: str) -> None:
-    """The course during training. A case that was skipped, because an easier one was never crossed, counts as 0."""
-    entries = Run(Path(folder)).history().entries
-    figure = Figure((6.4, 3.4), layout="constrained")
+    """The level that the curriculum counts as passed, for each kind of obstacle."""
+    log = EventAccumulator(folder, size_guidance={"scalars": 0}).Reload()
+    figure = Figure((6.4, 3.0), layout="constrained")
     axes = figure.subplots()
-    for label in _PLOTTED:
-        shares = [
-            [row["crossed"] / row["trials"] for row in entry["results"] if row["label"] == label] for entry in entries
-        ]
-        axes.plot(
-            [entry["iteration"] for entry in entries], 100 * np.array(list(map(sum, shares))), marker="o", label=label
-        )
-    axes.set(xlabel="iteration", ylabel="crossed (%)", xlim=(0, None), ylim=(-3, 103))
+    for tag in log.Tags()["scalars"]:
+        if tag.endswith("/passed_level"):
+            iterations, levels = np.transpose([(event.step, event.value) for event in log.Scalars(tag)])
+            axes.plot(iterations, uniform_filter1d(levels, _SMOOTHED_ITERATIONS), label=tag.split("/")[-2])
+    axes.set(xlabel="iteration", ylabel="level passed, with noise", xlim=(0, None), ylim=(0, 9.3))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False)
     figure.savefig(HERE / "curves.png", dpi=110)
