@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from helpers import make, place, plain_cfg
+from helpers import QUICK, cli, make, place, plain_cfg
 from shappy_lab import mdp
 from shappy_lab.errors import ConfigError
 from shappy_lab.scene import TerrainGeneratorCfg
@@ -40,3 +40,9 @@ def test_only_keeps_the_named_kinds_and_refuses_a_misspelt_one():
     assert list(field.kinds()) == ["b"]
     with pytest.raises(ConfigError, match="terrain kind"):
         field.replace(only=["c"]).kinds()
+
+
+def test_a_specialist_whose_kinds_include_flat_ground_trains_and_plays_on_other_ground(tmp_path):
+    options = ["--max_iterations", 1, "--log_dir", tmp_path, *QUICK, "env.scene.terrain.only=[gaps, flat]"]
+    assert cli("train", "--task", "Shappy-Parkour-Blind-v0", *options, "env.scene.terrain.num_rows=2") == 0
+    assert cli("play", "--checkpoint", tmp_path, "--seconds", 0.1, "--rise", 0.02) == 0

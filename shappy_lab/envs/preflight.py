@@ -95,6 +95,7 @@ def ideal_promotion_rates(env: ManagerBasedRLEnv, rule: CurriculumTermCfg, enoug
     finishing = [name for name, finishes in zip(kinds, env.scene.terrain.kind_has_finish, strict=True) if finishes]
     if not finishing:
         return {}
+    field.only = []
     field.sub_terrains, field.num_rows, field.num_cols = (
         {name: kinds[name] for name in finishing},
         1,

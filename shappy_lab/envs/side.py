@@ -37,4 +37,4 @@ def side_cfg(
 def field_of_tiles(ground: TerrainGeneratorCfg, tiles: Sequence[Tile]) -> TerrainGeneratorCfg:
     """A field with the friction and softness of `ground`, and one of `tiles` on each level."""
     kinds = {"given": GivenTileCfg(tiles=list(tiles))}
-    return ground.replace(sub_terrains=kinds, num_rows=len(tiles), num_cols=1, scale=1.0, difficulty="even")
+    return ground.replace(sub_terrains=kinds, only=[], num_rows=len(tiles), num_cols=1, scale=1.0, difficulty="even")
