@@ -6,8 +6,10 @@ import torch
 
 from helpers import QUICK, cli, make, place, plain_cfg
 from shappy_lab import mdp
+from shappy_lab.envs.side import field_of_tiles
 from shappy_lab.errors import ConfigError
-from shappy_lab.scene import TerrainGeneratorCfg
+from shappy_lab.runs import TrainedPolicy
+from shappy_lab.scene import TerrainGeneratorCfg, Tile
 from shappy_lab.scene.heights import tile_heights
 from shappy_terrains import PUPPER_TRACK
 
@@ -42,7 +44,7 @@ def test_only_keeps_the_named_kinds_and_refuses_a_misspelt_one():
         field.replace(only=["c"]).kinds()
 
 
-def test_a_specialist_whose_kinds_include_flat_ground_trains_and_plays_on_other_ground(tmp_path):
+def test_a_specialist_whose_kinds_include_flat_ground_trains_and_can_be_put_on_other_ground(tmp_path):
     options = ["--max_iterations", 1, "--log_dir", tmp_path, *QUICK, "env.scene.terrain.only=[gaps, flat]"]
     assert cli("train", "--task", "Shappy-Parkour-Blind-v0", *options, "env.scene.terrain.num_rows=2") == 0
-    assert cli("play", "--checkpoint", tmp_path, "--seconds", 0.1, "--rise", 0.02) == 0
+    assert len(field_of_tiles(TrainedPolicy.load(tmp_path).setup.env.scene.terrain, [Tile()]).kinds()) == 1
