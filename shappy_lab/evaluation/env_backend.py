@@ -84,7 +84,7 @@ class EnvBackend:
         sim = self._env.sim
         assert isinstance(sim, MujocoSimulator)
         sim.moving = ids
-        sim.qpos[np.setdiff1d(np.arange(self.batch_size), ids), 2] = _OUT_OF_SIGHT
+        sim.qpos[np.setdiff1d(np.arange(self.batch_size), ids).tolist(), 2] = _OUT_OF_SIGHT
 
     def start(self, tiles: list[Tile], variants: Ids, draws: Draws) -> None:
         if tiles is not self._tiles:

@@ -50,7 +50,7 @@ class Referee:
 
     @property
     def has_lane(self) -> bool:
-        return np.isfinite(self.tile.lane_width)
+        return bool(np.isfinite(self.tile.lane_width))
 
     def _position(self) -> np.ndarray:
         return self._env.scene.robot.data.root_pos_w.cpu().numpy()
