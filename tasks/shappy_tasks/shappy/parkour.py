@@ -20,7 +20,7 @@ from shappy_lab.sensors import GridPatternCfg, RayCasterCfg
 from shappy_tasks.pie import PIE_IMAGE, PiePpoCfg
 from shappy_tasks.shappy.agents import StairsPpoCfg
 from shappy_tasks.shappy.students import NOSE_CAMERA, DepthStudentCfg, add_camera
-from shappy_tasks.shappy.tasks import BlindStairsCfg, only, without_operator
+from shappy_tasks.shappy.tasks import PRETRAINED, BlindStairsCfg, only, without_operator
 from shappy_terrains import PUPPER_TRACK, FlatTerrainCfg, StairFlightCfg, mixed_tracks
 
 _COURSE = CourseEvaluationCfg(course="field", interval=3000, levels=[3, 6], trials=12)
@@ -118,7 +118,7 @@ class ParkourStudentCfg(DepthStudentCfg):
         self.actor.encoder = _ENCODER.copy()
 
 
-@register_task("Shappy-Parkour-Depth-v0", agent=ParkourStudentCfg)
+@register_task("Shappy-Parkour-Depth-v0", agent=ParkourStudentCfg, pretrained=PRETRAINED / "Shappy-Parkour-Depth-v0")
 @configclass
 class DepthParkourCfg(BlindParkourCfg):
     """A ConvNet-GRU student learns the obstacles from a teacher, with a depth camera."""
