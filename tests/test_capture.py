@@ -77,10 +77,7 @@ def test_an_uncapturable_term_is_named_with_its_reason_and_still_runs(func, reas
     assert run(env, 2)[1].isfinite().all()
 
 
-@pytest.mark.parametrize(
-    ("task", "backend"),
-    [*((task.id, "mujoco") for task in list_tasks()), (BLIND, "warp"), ("Shappy-Parkour-Depth-v0", "warp")],
-)
+@pytest.mark.parametrize("task", [task.id for task in list_tasks()])
 def test_shipped_tasks_pass_the_check_and_so_does_the_whole_step(task, backend):
     env = make(task_setup(task, backend=backend).env)
     assert env.capture_check.problems == {}
