@@ -78,7 +78,7 @@ def test_footprints_find_the_stairs_without_the_simulators_heights(walk):
     found = (poses[steps, None, :3] + quat_apply(poses[steps, None, 3:].expand(-1, 5, 4), found))[known]
     truth = torch.tensor(ray_heights(env, 0, found))
     assert known.float().mean() > 0.4 and truth.max() > 0.11
-    assert (found[:, 2] - truth).abs().median() < 0.015  # a bin of 5 cm often spans a riser, which alone gives 0.01
+    assert (found[:, 2] - truth).abs().median() < 0.015  # well under the rise of 0.04
 
 
 @pytest.fixture(scope="module")
