@@ -46,6 +46,15 @@ def test_sac_learns_from_reward_and_its_exported_actor_is_its_mean():
     torch.testing.assert_close(Policy(trainer.algorithm.actor)(seen), mean, atol=1e-4, rtol=0)
 
 
+def test_sac_starts_with_the_agents_noise_and_can_reach_the_actions_that_climb():
+    setup = task_setup(agent="sac")
+    sac = Trainer(env := make(setup.env), setup.agent).algorithm
+    seen = sac._batch(env.get_observations())
+    actions = torch.stack([sac._sac.actor(seen, stochastic_output=True) for _ in range(50)])
+    assert actions.std(dim=0).mean().item() == pytest.approx(setup.agent.init_noise_std, rel=0.15)
+    assert sac.actor.mlp[-1].weight.max() >= 3
+
+
 def test_sac_refuses_what_it_would_ignore():
     setup = task_setup("Shappy-Stairs-CaT-v0", agent="sac")
     with pytest.raises(ConfigError, match="constraints"):

@@ -1,4 +1,4 @@
-"""The obstacles that need sight: stepping stones, bars and slits."""
+"""The obstacles that need sight, and the shipped policies that cross them."""
 
 import numpy as np
 import pytest
@@ -8,6 +8,9 @@ from helpers import QUICK, cli, make, place, plain_cfg
 from shappy_lab import mdp
 from shappy_lab.envs.side import field_of_tiles
 from shappy_lab.errors import ConfigError
+from shappy_lab.evaluation.course import Selection
+from shappy_lab.evaluation.evaluate import backend_for_policy, course_for, evaluate
+from shappy_lab.evaluation.protocol import PROTOCOLS
 from shappy_lab.runs import TrainedPolicy
 from shappy_lab.scene import TerrainGeneratorCfg, Tile
 from shappy_lab.scene.heights import tile_heights
@@ -48,3 +51,19 @@ def test_a_specialist_whose_kinds_include_flat_ground_trains_and_can_be_put_on_o
     options = ["--max_iterations", 1, "--log_dir", tmp_path, *QUICK, "env.scene.terrain.only=[gaps, flat]"]
     assert cli("train", "--task", "Shappy-Parkour-Blind-v0", *options, "env.scene.terrain.num_rows=2") == 0
     assert len(field_of_tiles(TrainedPolicy.load(tmp_path).setup.env.scene.terrain, [Tile()]).kinds()) == 1
+
+
+@pytest.mark.parametrize(
+    ("task", "kind", "level"),
+    [
+        ("A1-Parkour-Privileged-v0", "gaps", 3),
+        ("A1-Parkour-Privileged-v0", "step", 3),
+        ("Shappy-Parkour-Depth-v0", "gaps", 4),
+    ],
+)
+def test_a_shipped_parkour_policy_crosses(task, kind, level):
+    policy = TrainedPolicy.load(f"pretrained:{task}")
+    course, backend = course_for(policy, "field"), backend_for_policy(policy, PROTOCOLS["standard"])
+    backend.batch_size = 5
+    [row] = evaluate(backend, course, [c for c in course.cases(Selection(levels=[level])) if c.kind == kind], 5, 0)
+    assert row["crossed"] >= 4

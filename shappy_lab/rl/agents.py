@@ -68,11 +68,12 @@ def _experts(matched_mlp: bool) -> Change:
 
 
 def _sac(env: ManagerBasedRLEnvCfg, agent: Agent) -> None:
-    """Fewer robots for as many iterations, since each sample is used several times."""
+    """A third of the robots for three times the iterations, so that the task's schedules take as many steps."""
     env.compute_final_obs = True
     env.scene.num_envs = per_device(cpu=128, cuda=1024)
     agent.algorithm = SacCfg(mirror_samples=agent.part("symmetry") is not None)  # type: ignore[assignment]
-    agent.critic.hidden_dims = [256, 256, 128]
+    agent.critic.hidden_dims, agent.critic.activation = [256, 128], "relu"
+    agent.max_iterations *= 3
 
 
 COMMON_AGENTS: dict[str, Change] = {

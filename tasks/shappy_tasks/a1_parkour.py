@@ -12,6 +12,7 @@ from shappy_lab.sensors import GridPatternCfg, RayCasterCfg
 from shappy_tasks.any_robot.task import AnyQuadrupedCfg
 from shappy_tasks.pie import PieSceneCfg, pie_encoder
 from shappy_tasks.shappy.agents import StairsPpoCfg
+from shappy_tasks.shappy.tasks import PRETRAINED
 
 _SHARES = {"gaps": 0.4, "step": 0.3, "hurdles": 0.12, "stairs": 0.1, "flat": 0.08}
 
@@ -40,7 +41,12 @@ class A1PrivilegedParkourPpoCfg(A1BlindParkourPpoCfg):
         self.algorithm.estimator = None
 
 
-@register_task("A1-Parkour-Privileged-v0", agent=A1PrivilegedParkourPpoCfg, agents={"blind": A1BlindParkourPpoCfg})
+@register_task(
+    "A1-Parkour-Privileged-v0",
+    agent=A1PrivilegedParkourPpoCfg,
+    agents={"blind": A1BlindParkourPpoCfg},
+    pretrained=PRETRAINED / "A1-Parkour-Privileged-v0",
+)
 @configclass
 class A1PrivilegedParkourCfg(AnyQuadrupedCfg):
     """An A1 that sees true heights learns gaps to 1 m, steps and hurdles to 75 cm and stairs to 25 cm."""

@@ -73,7 +73,7 @@ class Sac(Algorithm):
 
         squashed = {
             "class_name": "SquashedGaussianDistribution",
-            "init_std": agent.init_noise_std,
+            "init_std": agent.init_noise_std / cfg.action_range,  # before the tanh
             "action_range": (-cfg.action_range, cfg.action_range),
         }
         explorer = model(MLPModel, "actor", env.num_actions, distribution_cfg=squashed)

@@ -23,19 +23,19 @@ class SacCfg(AlgorithmCfg):
 
     num_updates: Count = 24
     """Gradient steps of the critics in each iteration. The actor takes every second one."""
-    batch_size: Count = per_device(cpu=512, cuda=4096)
+    batch_size: Count = per_device(cpu=128, cuda=2048)
     capacity: Count = per_device(cpu=200_000, cuda=2_000_000)
     """Transitions in the replay buffer. Checkpoints leave it out, so a resumed run fills it anew."""
     num_warmup_transitions: Count = per_device(cpu=10_000, cuda=100_000)
     """Learning starts once the buffer holds this many."""
     num_return_steps: Count = 3
-    gamma: Fraction = 0.97
+    gamma: Fraction = 0.95
     tau: Fraction = 0.02
-    learning_rate: Positive = 5e-4
-    target_entropy_std: Positive = 0.15
+    learning_rate: Positive = 1e-3
+    target_entropy_std: Positive = 0.25
     """The temperature is tuned until the policy's entropy is that of a Gaussian this wide, in units of action."""
-    action_range: Positive = 1.5
-    """An action is this times the tanh of the network's output."""
+    action_range: Positive = 3.0
+    """An action is this times the tanh of the network's output. Climbing takes actions near 3."""
     mirror_samples: bool = True
     """Learn from each sample and from its left-right reflection."""
 
