@@ -8,8 +8,10 @@ import torch
 from helpers import BLIND, cli, make, task_setup, train
 from riddle import Riddle, deployed, error, oracle, riddle_agent
 from shappy_lab import rl
+from shappy_lab.config import per_device, resolve_for_device
 from shappy_lab.deploy.export import export_policy
 from shappy_lab.errors import ConfigError
+from shappy_lab.rl.agents import COMMON_AGENTS
 from shappy_lab.rl.algorithms.solo import Critics, SequenceStore
 from shappy_lab.rl.networks.models import Policy
 from shappy_lab.runs import Run, TrainedPolicy
@@ -53,6 +55,14 @@ def test_sac_starts_with_the_agents_noise_and_can_reach_the_actions_that_climb()
     actions = torch.stack([sac._sac.actor(seen, stochastic_output=True) for _ in range(50)])
     assert actions.std(dim=0).mean().item() == pytest.approx(setup.agent.init_noise_std, rel=0.15)
     assert sac.actor.mlp[-1].weight.max() >= 3
+
+
+def test_sac_triples_a_budget_that_depends_on_the_device():
+    setup = task_setup()
+    setup.agent.max_iterations = per_device(cpu=10, cuda=100)
+    COMMON_AGENTS["sac"](setup.env, setup.agent)
+    resolve_for_device(setup.agent, "cuda")
+    assert setup.agent.max_iterations == 300
 
 
 def test_sac_refuses_what_it_would_ignore():

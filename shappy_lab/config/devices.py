@@ -11,6 +11,9 @@ class _PerDevice:
     cpu: Any
     cuda: Any
 
+    def __mul__(self, factor: float) -> "_PerDevice":
+        return _PerDevice(self.cpu * factor, self.cuda * factor)
+
 
 def per_device[T](*, cpu: T, cuda: T) -> T:
     """A default that becomes `cpu` or `cuda` when the device is known."""

@@ -68,7 +68,7 @@ def _experts(matched_mlp: bool) -> Change:
 
 
 def _sac(env: ManagerBasedRLEnvCfg, agent: Agent) -> None:
-    """A third of the robots for three times the iterations, so that the task's schedules take as many steps."""
+    """Fewer robots for three times the iterations, so that the task's schedules take about as many steps."""
     env.compute_final_obs = True
     env.scene.num_envs = per_device(cpu=128, cuda=1024)
     agent.algorithm = SacCfg(mirror_samples=agent.part("symmetry") is not None)  # type: ignore[assignment]
