@@ -14,6 +14,7 @@ from shappy_lab.evaluation.course import Case, get_course
 from shappy_lab.evaluation.env_backend import EnvBackend
 from shappy_lab.evaluation.evaluate import backend_for_policy, evaluate
 from shappy_lab.evaluation.protocol import PROTOCOLS
+from shappy_lab.identification.fit import fit_motor
 from shappy_lab.identification.recordings import Recording, read_recording
 from shappy_lab.identification.replay import MotorStand
 from shappy_lab.managers import EventTermCfg
@@ -96,6 +97,15 @@ def test_a_fit_recovers_a_known_motor_and_says_what_the_data_cannot_tell(tmp_pat
     cfg = task_setup().env
     runpy.run_path(tmp_path / "fit" / "events.py")["use_fitted_motors"](cfg)
     assert make(cfg).scene.robot.stiffness.mean() == pytest.approx(4, rel=0.05)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fit_tells_delay_from_inertia_whatever_the_noise_happens_to_be(seed):
+    stand, truth = MotorStand(PUPPER_V3_CFG), MotorModel(0.015, 0.8, 0.9, 0.001, 0.08, 3.0)
+    times, targets, angles = sweep(stand, truth, [2], 5.0, amplitude=0.2)
+    noisy = angles + np.random.default_rng(seed).normal(0, 0.0005, angles.shape)
+    motor = fit_motor(stand, [Recording("", times, [2], targets, noisy, 5.0)] * 2).motor
+    assert [motor.delay, motor.armature] == pytest.approx([truth.delay, truth.armature], rel=0.15)
 
 
 def test_a_pace_file_is_read_leg_by_leg_left_before_right(tmp_path):

@@ -89,6 +89,7 @@ def fit_motor(stand: MotorStand, recordings: Sequence[Recording]) -> Fit:
         np.ones(len(sizes)),
         jacobian,
         bounds=(low, high),
+        method="dogbox",  # the default stalls when a value has no effect, as a torque limit that is never reached has
         ftol=2e-3,
         xtol=2e-3,
         max_nfev=_MOST_EVALUATIONS,
