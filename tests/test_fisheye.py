@@ -20,6 +20,7 @@ from shappy_lab.training.recordings import fit_camera, labelled_images
 from shappy_tasks.shappy.fisheye import NOSE_FISHEYE
 
 DISTANCES = [0.1, 0.15, 0.2, 0.25, 0.3]
+SPEEDS = torch.linspace(0.4, 0.5, 16)
 
 
 def with_camera(camera, num_envs, terrain=None):
@@ -41,20 +42,20 @@ def test_the_horizon_lies_where_an_equidistant_lens_puts_it_and_each_episode_has
 
 @pytest.fixture(scope="module")
 def walk():
-    """The shipped policy on a flight of 4 cm: what its senses gave, its images, and the true heights ahead."""
+    """The shipped policy on a flight of 4 cm, at several speeds: what its senses gave, its poses and its images."""
     policy = TrainedPolicy.load(f"pretrained:{BLIND}")
-    cfg = with_camera(NOSE_FISHEYE.nominal(), 1, flight(0.04))
+    cfg = with_camera(NOSE_FISHEYE.nominal(), len(SPEEDS), flight(0.04))
     cfg.observations.policy, cfg.actions = policy.setup.env.observations.policy, policy.setup.env.actions
     cfg.terminations = None
     env, act, rows = make(cfg), Policy(policy.actor), []
     robot, ahead = env.scene.robot, torch.tensor(DISTANCES)[:, None] * torch.eye(3)[0]
     for _ in range(260):
-        env.command_manager.drive(torch.tensor([[0.4, 0.0, float(-2 * robot.data.heading_w)]]))
+        env.command_manager.drive(torch.stack([SPEEDS, 0 * SPEEDS, -2 * robot.data.heading_w], dim=1))
         env.step(act(env.get_observations()))
         senses = [mdp.joint_pos(env), mdp.joint_effort(env), mdp.projected_gravity(env), mdp.base_ang_vel(env)]
         rows.append([*map(torch.clone, senses), env.sim.qpos[:, :7].float(), to_bytes(env.scene["camera"].images())])
     *senses, poses, images = map(torch.stack, zip(*rows, strict=True))
-    return env, Senses(*senses), poses[:, 0], images[:, 0], ahead
+    return env, Senses(*senses), poses, images[:, 0], ahead
 
 
 def test_the_legs_kinematics_are_mujocos(walk):
@@ -72,13 +73,14 @@ def test_footprints_find_the_stairs_without_the_simulators_heights(walk):
     env, senses, poses, _, ahead = walk
     layout, steps = env.scene.robot.layout, torch.arange(20, 220, 4)
     legs = Legs(layout, env.sim.model)
-    heights, known = ground_ahead(legs, senses, torch.zeros(260, 1), env.step_dt, steps, DISTANCES, 40)
-    heights, known = heights[:, 0], known[:, 0]
+    heights, known = ground_ahead(legs, senses, torch.zeros(260, len(SPEEDS)), env.step_dt, steps, DISTANCES, 40)
     found = ahead + (heights - layout.standing_height)[..., None] * torch.eye(3)[2]
-    found = (poses[steps, None, :3] + quat_apply(poses[steps, None, 3:].expand(-1, 5, 4), found))[known]
+    poses = poses[steps, :, None].expand(-1, -1, len(DISTANCES), -1)
+    found = (poses[..., :3] + quat_apply(poses[..., 3:], found))[known]
     truth = torch.tensor(ray_heights(env, 0, found))
+    errors = (found[:, 2] - truth).abs()
     assert known.float().mean() > 0.4 and truth.max() > 0.11
-    assert (found[:, 2] - truth).abs().median() < 0.015  # well under the rise of 0.04
+    assert errors.median() < 0.015 and errors.mean() < 0.02, (errors.median(), errors.mean())  # the rise is 0.04
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """The ground ahead of a robot, as its own feet later find it. Only joint angles, torques and the IMU are read."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,10 +15,12 @@ from shappy_lab.scene.layout import RobotLayout
 _GRAVITY = 9.81
 _DAMPING = 1e-5
 """In m². It keeps the force of a straight leg finite."""
-_LOADED = 0.3
-"""A foot that carries this share of the robot's weight is on the ground. A swinging leg can look nearly so."""
-_STANDING = 0.15
-"""So are all feet, when each carries this share."""
+_LOADS = (0.1, 0.5)
+"""Trust that a foot is on the ground grows between these shares of the robot's weight."""
+_SLIP = 0.17
+"""A foot that moves at this share of √(g · standing height) keeps a quarter of its trust."""
+_SMOOTHING = (0.08, 0.08, 0.06, 0.03, 0.02, 0.014)
+"""In s, for each pass of the odometry."""
 
 
 class Senses(NamedTuple):
@@ -85,16 +88,28 @@ def _attitudes(senses: Senses, period: float) -> Tensor:
     return quat_to_matrix(quat_from_euler_xyz(roll, pitch, yaw))
 
 
-def _torso_path(feet: Tensor, loads: Tensor) -> Tensor:
-    """Leg odometry: loaded feet stay where they are. While there is none, the torso's velocity is interpolated."""
-    trust = torch.minimum(loads[1:], loads[:-1])[..., None]
-    moves = -(trust * feet.diff(dim=0)).sum(dim=2) / trust.sum(dim=2).clamp(min=1e-6)
-    is_known = (trust.sum(dim=2) > 0).expand_as(moves)
-    numbers = torch.arange(len(moves), device=moves.device)[:, None, None]
-    before = torch.where(is_known, numbers, 0).cummax(dim=0).values
-    after = torch.where(is_known, numbers, len(moves) - 1).flip(0).cummin(dim=0).values.flip(0)
-    moves = moves.gather(0, before).lerp(moves.gather(0, after), (numbers - before) / (after - before).clamp(min=1))
-    return torch.cat([torch.zeros_like(moves[:1]), moves.cumsum(dim=0)])
+def _smoothed(values: Tensor, steps: float, reach: int) -> Tensor:
+    """Along the first dimension, by a Gaussian with faint tails, which bridge a flight. It is not normalised."""
+    kernel = (-0.5 * (torch.arange(-reach, reach + 1, device=values.device) / steps).square()).exp() + 1e-4
+    windows = nn.functional.pad(values.movedim(0, -1), (reach, reach)).unfold(-1, len(kernel), 1)
+    return (windows @ kernel).movedim(-1, 0)
+
+
+def _odometry(feet: Tensor, loads: Tensor, period: float, slip: float) -> tuple[Tensor, Tensor]:
+    """The torso's path, and how firmly each foot stood.
+
+    Feet on the ground stay where they are. But a leg that swings or slips can look loaded, so each pass distrusts the
+    feet that disagree with the last one's velocity, and then smooths less.
+    """
+    moves = -feet.diff(dim=0)
+    trust = loaded = (loads[:-1, ..., None].clamp(*_LOADS) - _LOADS[0]) / (_LOADS[1] - _LOADS[0])
+    reach = math.ceil(2 * _SMOOTHING[0] / period)
+    for seconds in _SMOOTHING:
+        moved, total = (_smoothed(values.sum(dim=2), seconds / period, reach) for values in (trust * moves, trust))
+        torso = moved / total.clamp(min=1e-9)
+        speeds = (moves - torso[:, :, None]).norm(dim=-1, keepdim=True) / period
+        trust = loaded / (1 + (speeds / slip).square()).square()
+    return torch.cat([torch.zeros_like(torso[:1]), torso.cumsum(dim=0)]), torch.cat([trust[:1], trust])[..., 0]
 
 
 def ground_ahead(
@@ -117,18 +132,16 @@ def ground_ahead(
     """
     attitudes = _attitudes(senses, period)
     feet, forces = (values @ attitudes.mT for values in legs(senses.joint_pos, senses.joint_effort))
-    shares = forces[..., 2] / legs.weight
-    is_standing = shares.amin(dim=2, keepdim=True) > _STANDING
-    loads = (shares - torch.where(is_standing, _STANDING, _LOADED)).clamp(min=0)
-    torso = _torso_path(feet, loads)
+    slip = _SLIP * math.sqrt(_GRAVITY * legs.rest_height)
+    torso, trust = _odometry(feet, forces[..., 2] / legs.weight, period, slip)
 
     later = (steps[:, None] + torch.arange(horizon, device=steps.device)).clamp(max=len(torso) - 1)
     prints = (torso[:, :, None] + feet)[later] - torso[steps][:, None, :, None]
     prints = prints @ attitudes[steps][:, None]
-    weights = loads[later] * (episodes[later] == episodes[steps][:, None])[..., None]
+    weights = trust[later] * (episodes[later] == episodes[steps][:, None])[..., None]
     places = prints.new_tensor(distances)
     is_there = (prints[..., :1] - places).abs() < (distances[1] - distances[0]) / 2
     weights = weights[..., None] * is_there
     totals = weights.sum(dim=(1, 3))
     heights = (weights * prints[..., 2:]).sum(dim=(1, 3)) / totals.clamp(min=1e-6)
-    return heights + legs.rest_height, totals > _STANDING
+    return heights + legs.rest_height, totals > 0.25
