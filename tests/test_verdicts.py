@@ -8,11 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from helpers import BLIND, QUICK, cli
+from helpers import BLIND, QUICK, cli, task_setup
 from shappy_lab.config.overrides import split_values
 from shappy_lab.errors import ConfigError
 from shappy_lab.evaluation import comparison, comparison_text
 from shappy_lab.evaluation.course import Case
+from shappy_lab.evaluation.grouping import named_groups
 from shappy_lab.evaluation.judge import OUTCOMES
 from shappy_lab.evaluation.measures import MEASURES, Peak
 from shappy_lab.evaluation.verdicts import sentences
@@ -104,6 +105,14 @@ def test_a_sweep_trains_side_by_side_and_names_its_groups_by_the_value(tmp_path,
     assert cli(*command, "--sweep", "env.rewards.alive.weight=0.5,2", "--rank_by", "front_swing_height") == 0
     groups = json.loads((tmp_path / "study/comparison.json").read_text())["groups"]
     assert {group["name"] for group in groups} == {"alive.weight=0.5", "alive.weight=2.0"}
+
+
+def test_a_whole_config_that_is_swept_names_its_group():
+    policies = [SimpleNamespace(path=Path(name), setup=task_setup()) for name in "ab"]
+    values = [None, {"class": "shappy_lab.ValueHeadsCfg", "per_terrain": True}]
+    configs = [{"agent": {"algorithm": {"value_heads": value}}} for value in values]
+    groups = named_groups(list(zip("ab", policies, configs, strict=True)))
+    assert list(groups) == ["algorithm.value_heads=null", "algorithm.value_heads=ValueHeadsCfg"]
 
 
 def test_a_sweeps_values_may_be_lists():

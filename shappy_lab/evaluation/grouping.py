@@ -18,7 +18,10 @@ _MOST_NAMED = 3
 def _leaves(value: Any, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _leaves(item, f"{path}.{key}" if path else key)
+            if key == "class":  # under the config's own path, where another run may have `None`
+                yield path, str(item).removeprefix("shappy_lab.")
+            else:
+                yield from _leaves(item, f"{path}.{key}" if path else key)
     elif path not in _INCIDENTAL:
         yield path, json.dumps(value)
 
