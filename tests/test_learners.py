@@ -57,6 +57,18 @@ def test_sac_starts_with_the_agents_noise_and_can_reach_the_actions_that_climb()
     assert sac.actor.mlp[-1].weight.max() >= 3
 
 
+def test_sacs_noise_has_a_ceiling():
+    setup = task_setup(agent="sac")
+    sac = Trainer(env := make(setup.env), setup.agent).algorithm
+    sac._sac.actor.mlp.output_layer.bias.data[12:] = 50.0
+    seen = sac._batch(env.get_observations())
+    actions = torch.stack([sac._sac.actor(seen, stochastic_output=True) for _ in range(50)])
+    assert actions.std(dim=0).mean().item() == pytest.approx(setup.agent.algorithm.max_noise_std, rel=0.15)
+    setup.agent.init_noise_std = 0.9
+    with pytest.raises(ConfigError, match="max_noise_std"):
+        Trainer(env, setup.agent)
+
+
 def test_sac_triples_a_budget_that_depends_on_the_device():
     setup = task_setup()
     setup.agent.max_iterations = per_device(cpu=10, cuda=100)

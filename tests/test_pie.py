@@ -3,9 +3,11 @@
 import pytest
 import torch
 
-from helpers import collect, make, task_setup
+from helpers import collect, make, task_setup, train
 from shappy_lab.config import resolve_for_device
 from shappy_lab.envs.preflight import ideal_promotion_rates
+from shappy_lab.errors import ConfigError
+from shappy_lab.mdp.mirror import action_mirror, group_mirror
 from shappy_lab.rl.networks.layout import ObservationLayout
 from shappy_lab.rl.networks.models import build_actor
 from shappy_lab.runs import Setup
@@ -14,8 +16,8 @@ from shappy_lab.training.trainer import Trainer
 TASK = "A1-Parkour-PIE-Paper-v0"
 
 
-def small(num_envs=4):
-    setup = task_setup(TASK, num_envs)
+def small(num_envs=4, task=TASK):
+    setup = task_setup(task, num_envs)
     setup.env.scene.terrain.num_cols, setup.agent.algorithm.num_mini_batches = 5, 1
     setup.agent.algorithm.use_mixed_precision = False
     return setup
@@ -116,3 +118,55 @@ def test_its_commands_can_earn_promotion_on_every_track(trainer):
     env = trainer.env
     rates = ideal_promotion_rates(env, env.cfg.curriculum["terrain_levels"], 0.9)
     assert rates.keys() == {"gaps", "step", "hurdles", "stairs"} and min(rates.values()) >= 0.9
+
+
+@pytest.fixture(scope="module")
+def held():
+    setup = small(10, "A1-Parkour-PIE-v0")
+    train(trainer := Trainer(make(setup.env), setup.agent), 2)
+    return trainer
+
+
+def test_a_held_code_keeps_the_estimators_steps_out_of_the_policys_ratio(held):
+    ppo = collect(held)
+    for parameter in ppo.actor.encoder.parameters():
+        parameter.data.mul_(1.2)
+    ppo.rollout.batch.copy_(torch.arange(10))
+    output = ppo._minibatch().actor_output
+    torch.testing.assert_close(output.output, ppo.means.flatten(0, 1))
+    assert (output.code["latent"] - output.fed_code["latent"]).abs().mean() > 0.01
+    ppo.update()
+
+
+@pytest.mark.parametrize(("progress", "robots"), [(0.0, 10), (0.3, 5), (0.6, 0)])
+def test_the_truth_is_withdrawn_robot_by_robot(held, progress, robots):
+    part, seen = held.algorithm.encoder_part, held.env.get_observations()
+    part.start_rollout(progress)
+    code = {name: torch.full((10, width), 9.0) for name, width in held.algorithm.actor.encoder.widths.items()}
+    fed = part.substitute(code, {**seen, **part.annotate(seen)})
+    assert (fed["map"] == part.height_map(seen)).all(dim=1).sum() == robots
+    assert (fed["map"] == 9).all(dim=1).sum() == 10 - robots and (fed["latent"] == 9).all()
+
+
+def test_the_policy_behind_a_held_code_is_symmetric(held):
+    actor, (twins, signs), (swap, flip) = (
+        held.algorithm.actor,
+        group_mirror(held.env, "policy"),
+        action_mirror(held.env),
+    )
+    inputs, code = torch.randn(20, len(twins)), {name: torch.randn(20, n) for name, n in actor.encoder.widths.items()}
+    feet = [1, 0, 3, 2]
+    mirrored = code | {"velocity": code["velocity"] * torch.tensor([1, -1, 1]), "clearance": code["clearance"][:, feet]}
+    actions = actor.mlp(actor.join(inputs, code))
+    torch.testing.assert_close(actor.mlp(actor.join(inputs[:, twins] * signs, mirrored)), actions[:, swap] * flip)
+
+
+def test_a_code_that_cannot_be_held_is_refused():
+    setup = task_setup()
+    setup.agent.algorithm.hold_code = True
+    with pytest.raises(ConfigError, match="needs an encoder"):
+        Trainer(make(setup.env), setup.agent)
+    setup = small(task="A1-Parkour-PIE-v0")
+    setup.agent.algorithm.symmetry.tie_weights = False
+    with pytest.raises(ConfigError, match="tied weights"):
+        setup.agent.check()

@@ -71,7 +71,8 @@ def _sac(env: ManagerBasedRLEnvCfg, agent: Agent) -> None:
     """Fewer robots for three times the iterations, so that the task's schedules take about as many steps."""
     env.compute_final_obs = True
     env.scene.num_envs = per_device(cpu=128, cuda=1024)
-    agent.algorithm = SacCfg(mirror_samples=agent.part("symmetry") is not None)  # type: ignore[assignment]
+    mirrors = agent.part("symmetry") is not None
+    agent.algorithm = SacCfg(max_noise_std=max(0.5, agent.init_noise_std), mirror_samples=mirrors)  # type: ignore[assignment]
     agent.critic.hidden_dims, agent.critic.activation = [256, 128], "relu"
     agent.max_iterations *= 3
 

@@ -64,7 +64,8 @@ class RslRlOnPolicyRunnerCfg(Cfg):
 
     def has_tied_weights(self) -> bool:
         symmetry = self.part("symmetry")
-        return symmetry is not None and symmetry.tie_weights and self.actor.is_pairable()
+        policy = self.actor.replace(encoder=None) if self.part("hold_code") else self.actor
+        return symmetry is not None and symmetry.tie_weights and policy.is_pairable()
 
     def check(self) -> None:
         if not (self.obs_groups.get("actor") and self.obs_groups.get("critic")):
@@ -73,6 +74,9 @@ class RslRlOnPolicyRunnerCfg(Cfg):
             raise ConfigError("symmetry cannot reflect a recurrent state; set agent.algorithm.symmetry=None")
         if self.critic.encoder is not None or self.critic.experts is not None:
             raise ConfigError("only the actor takes an encoder or experts")
+        symmetry = self.part("symmetry") if self.part("hold_code") else None
+        if symmetry is not None and (symmetry.use_data_augmentation or not self.has_tied_weights()):
+            raise ConfigError("with algorithm.hold_code, symmetry needs tied weights and no data augmentation")
         if self.distillation is not None and self.part("anchor") is not None:
             raise ConfigError("a student follows its teacher and not an anchor; set agent.algorithm.anchor=None")
 

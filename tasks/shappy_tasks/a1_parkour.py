@@ -1,13 +1,13 @@
 """Parkour for a Unitree A1, on true heights and with PIE. `docs/perception.md` says how it departs from the paper."""
 
 from shappy_lab import mdp
-from shappy_lab.config import configclass
+from shappy_lab.config import configclass, per_device
 from shappy_lab.envs import register_task
 from shappy_lab.managers import CurriculumTermCfg as CurrTerm
 from shappy_lab.managers import ImageGroupCfg
 from shappy_lab.managers import ObservationTermCfg as ObsTerm
 from shappy_lab.managers import TerminationTermCfg as DoneTerm
-from shappy_lab.rl import AnnealingCfg, CourseEvaluationCfg
+from shappy_lab.rl import AnnealingCfg, CourseEvaluationCfg, PieCfg
 from shappy_lab.sensors import GridPatternCfg, RayCasterCfg
 from shappy_tasks.any_robot.task import AnyQuadrupedCfg
 from shappy_tasks.pie import PieSceneCfg, pie_encoder
@@ -108,8 +108,17 @@ class A1PieParkourPpoCfg(A1BlindParkourPpoCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.algorithm.estimator = self.algorithm.symmetry = None
-        self.actor.encoder = pie_encoder()
+        self.algorithm.estimator = None
+        self.algorithm.hold_code = True
+        self.algorithm.encoder_learning_rate = 2e-3
+        self.actor.encoder = pie_encoder().replace(
+            direct_frames=3,
+            convolutions=per_device(cpu=[(16, 4, 2), (32, 3, 3)], cuda=PieCfg.convolutions),
+            token_grid=per_device(cpu=(7, 1), cuda=PieCfg.token_grid),
+            rnn_hidden_dim=128,
+            map_dim=None,
+            truth_until=0.6,
+        )
 
 
 @register_task("A1-Parkour-PIE-v0", agent=A1PieParkourPpoCfg)
@@ -119,7 +128,13 @@ class A1PieParkourCfg(A1PrivilegedParkourCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.scene.camera = PieSceneCfg().camera.replace(pitch=0.45)
+        # A CPU renders only an upright strip from the middle of the image, which shows all that spans the lane.
+        self.scene.camera = PieSceneCfg().camera.replace(
+            pitch=0.5,
+            width=per_device(cpu=8, cuda=80),
+            height=per_device(cpu=48, cuda=60),
+            horizontal_fov_range=per_device(cpu=(17.8, 18.2), cuda=(86.0, 88.0)),
+        )
         self.observations["depth"] = ImageGroupCfg()
         self.observations["policy"].history_length = 10
         self.observations["policy"].history_layout = "by_frame"

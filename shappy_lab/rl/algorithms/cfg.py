@@ -100,6 +100,10 @@ class RslRlPpoAlgorithmCfg(AlgorithmCfg):
     """For an encoder that has a loss of its own. `None` follows the policy's rate, so that its KL limit binds both."""
     encoder_extra_steps: Annotated[int, Field(ge=0, le=10_000)] = 0
     """Steps of such an encoder after each update, beyond its one for each minibatch. No KL limit sees these."""
+    hold_code: bool = False
+    """An update gives the policy the code that it had in the rollout, like any observation. The encoder's steps then do
+    not count against the KL limit, and the policy behind it can have tied weights. It suits a code of estimates, whose
+    meaning stays the same."""
 
     def drop_symmetry(self) -> None:
         self.symmetry = None
@@ -164,7 +168,7 @@ class DistillationCfg(AlgorithmCfg):
             for name in (
                 *("clip_param", "gamma", "lam", "value_loss_coef", "use_clipped_value_loss", "entropy_coef"),
                 *("learning_rate", "schedule", "desired_kl", "learning_rate_bounds", "learning_rate_steps"),
-                *("annealing", "value_heads"),
+                *("annealing", "value_heads", "hold_code"),
             )
         ),
     )

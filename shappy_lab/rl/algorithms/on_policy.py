@@ -25,7 +25,7 @@ from shappy_lab.rl.networks.layout import ObservationLayout, Observations
 from shappy_lab.rl.parts.anchor import CLONING_ENVS, Anchor
 from shappy_lab.rl.parts.build import build_parts
 from shappy_lab.rl.parts.diagnostics import Alarms, diagnose_encoder
-from shappy_lab.rl.parts.part import Minibatch, ModelOutput, Part
+from shappy_lab.rl.parts.part import Code, Minibatch, ModelOutput, Part
 from shappy_lab.rl.parts.symmetry import tie_models
 from shappy_lab.sim import ranks
 from shappy_lab.sim.memory import require_memory
@@ -93,7 +93,7 @@ class OnPolicyAlgorithm(Algorithm):
             critic=critic,
             parts=self.parts,
             encoder_part=self.encoder_part,
-            ties=tie_models(env, self._layout.agent, self.actor, critic),
+            ties=tie_models(env, self._layout.agent, self.actor, critic, self.encoder_part),
             muon_dtype=torch.bfloat16 if self._bfloat16 else torch.float32,
         )
 
@@ -187,9 +187,13 @@ class OnPolicyAlgorithm(Algorithm):
         state = tuple(part[self.rollout.batch] for part in self._first_states[role])
         return state, self.rollout.dones[:, self.rollout.batch] if state else None
 
-    def _replay_actor(self, observations: Observations) -> ModelOutput:
+    def _replayed_code(self, code: Code, observations: Observations) -> Code:
+        """What the policy is given for the minibatch, in place of the encoder's present code."""
+        return self.encoder_part.substitute(code, observations)
+
+    def _replay_actor(self, observations: Observations, substitute: models.Substitution | None = None) -> ModelOutput:
         state, dones = self._start_of_batch(ACTOR)
-        output, _ = models.forward(self.actor, observations, state, dones, self.encoder_part.substitute)
+        output, _ = models.forward(self.actor, observations, state, dones, substitute or self.encoder_part.substitute)
         return output
 
     def _mean_action(self, observations: Observations) -> Tensor:
@@ -203,7 +207,7 @@ class OnPolicyAlgorithm(Algorithm):
             observations=observations,
             actions=self.rollout.pick(self.rollout.actions),
             actor=self.actor,
-            actor_output=self._replay_actor(observations),
+            actor_output=self._replay_actor(observations, self._replayed_code),
             act=self._mean_action,
             following=self.rollout.following,
         )

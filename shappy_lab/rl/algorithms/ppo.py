@@ -15,7 +15,7 @@ from shappy_lab.rl.cfg import RslRlOnPolicyRunnerCfg
 from shappy_lab.rl.networks import models
 from shappy_lab.rl.networks.layers import State
 from shappy_lab.rl.networks.layout import Observations
-from shappy_lab.rl.parts.part import Minibatch, ModelOutput
+from shappy_lab.rl.parts.part import Code, Minibatch, ModelOutput
 from shappy_lab.rl.parts.symmetry import Symmetry
 from shappy_lab.rl.parts.value_heads import ValueHeads
 
@@ -37,6 +37,7 @@ class Sample(NamedTuple):
     means: Tensor
     values: Tensor
     log_probs: Tensor
+    code: Code
     states: list[State]
 
 
@@ -50,6 +51,8 @@ class PPO(OnPolicyAlgorithm):
         self.critic = models.build_critic(self._layout, outputs, self.encoder_part.critic_width)
         if self.encoder_part.critic_width is not None and self.critic.is_recurrent:
             raise ConfigError("this encoder feeds the critic, which then cannot be recurrent; set its rnn_type=None")
+        if self.cfg.hold_code and not (isinstance(self.actor, models.LatentModel) and self.actor.encoder.detached):
+            raise ConfigError("agent.algorithm.hold_code needs an encoder that learns from its own losses alone")
         self._finish_building(self.cfg.learning_rate, self.critic, self.cfg.desired_kl)
 
         self.rewards = self.rollout.zeros(self.heads.num_groups)
@@ -58,6 +61,8 @@ class PPO(OnPolicyAlgorithm):
         self.advantages = self.rollout.zeros(1)
         self.log_probs = self.rollout.zeros()
         self.means = self.rollout.zeros(env.num_actions)
+        held = self.actor.encoder.widths if self.cfg.hold_code else {}
+        self.codes = {name: self.rollout.zeros(width) for name, width in held.items()}
         self.survival = self.rollout.zeros(1) + 1
         """1 − δ of soft terminations."""
         self._rollout_log_std = self._log_std.detach().clone()
@@ -87,6 +92,7 @@ class PPO(OnPolicyAlgorithm):
             means=actor.output,
             values=self.heads.select(outputs, self.heads.kinds),
             log_probs=log_prob(actions, actor.output, self._log_std),
+            code=actor.fed_code,
             states=[actor_state, critic_state],
         )
 
@@ -102,6 +108,8 @@ class PPO(OnPolicyAlgorithm):
         self.means[step] = sample.means
         self.values[step] = sample.values
         self.log_probs[step] = sample.log_probs
+        for name, stored in self.codes.items():
+            stored[step] = sample.code[name]
         return sample.actions
 
     def record(self, transition: Transition) -> None:
@@ -127,6 +135,11 @@ class PPO(OnPolicyAlgorithm):
         self.returns.copy_(advantages + self.values)
         self.advantages.copy_(self.encoder_part.weight_advantages(self.heads.combine(advantages)))
         self._rollout_log_std.copy_(self._log_std)
+
+    def _replayed_code(self, code: Code, observations: Observations) -> Code:
+        if self.cfg.hold_code:
+            return {name: self.rollout.pick(stored) for name, stored in self.codes.items()}
+        return super()._replayed_code(code, observations)
 
     def _surrogate_loss(self, actor: ModelOutput, actions: Tensor) -> Tensor:
         """−min(r A, clip(r, 1 ± ε) A), with r the ratio of the new probability to the old."""

@@ -22,6 +22,8 @@ from shappy_lab.rl.networks.layout import ObservationLayout, Observations
 from shappy_lab.sim.memory import require_memory
 
 _VALUE_BINS = 101
+_LEAST_NOISE = 0.05
+"""As a share of `max_noise_std`."""
 _KEY = "sac_state_dict"
 
 
@@ -32,6 +34,8 @@ def _require_suitable(cfg: SacCfg, env: ManagerBasedRLEnv, agent: RslRlOnPolicyR
         raise ConfigError("rsl_rl's SAC has no soft terminations, so it would ignore env.constraints")
     if not env.cfg.compute_final_obs:
         raise ConfigError("SAC bootstraps from an episode's last observations; set env.compute_final_obs=true")
+    if cfg.max_noise_std is not None and agent.init_noise_std > cfg.max_noise_std:
+        raise ConfigError(f"agent.init_noise_std is above agent.algorithm.max_noise_std, which is {cfg.max_noise_std}")
     held = cfg.capacity // env.num_envs * env.num_envs
     if held < max(cfg.num_warmup_transitions, env.num_envs * max(cfg.num_return_steps, agent.num_steps_per_env)):
         raise ConfigError(f"agent.algorithm.capacity {cfg.capacity} must hold the warm-up and one iteration's steps")
@@ -76,6 +80,11 @@ class Sac(Algorithm):
             "init_std": agent.init_noise_std / cfg.action_range,  # before the tanh
             "action_range": (-cfg.action_range, cfg.action_range),
         }
+        if cfg.max_noise_std is not None:
+            squashed["std_range"] = (
+                _LEAST_NOISE * cfg.max_noise_std / cfg.action_range,
+                cfg.max_noise_std / cfg.action_range,
+            )
         explorer = model(MLPModel, "actor", env.num_actions, distribution_cfg=squashed)
         explorer.mlp.output_layer.weight.data *= agent.actor.output_gain
         symmetry = None

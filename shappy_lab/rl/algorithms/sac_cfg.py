@@ -8,6 +8,7 @@ from torch import nn
 
 from shappy_lab.config import Count, Fraction, Positive, configclass, per_device
 from shappy_lab.envs import ManagerBasedRLEnv
+from shappy_lab.errors import ConfigError
 from shappy_lab.rl.algorithms.cfg import AlgorithmCfg, TeacherNetwork
 from shappy_lab.rl.signature import model_signature
 
@@ -34,6 +35,8 @@ class SacCfg(AlgorithmCfg):
     learning_rate: Positive = 1e-3
     target_entropy_std: Positive = 0.25
     """The temperature is tuned until the policy's entropy is that of a Gaussian this wide, in units of action."""
+    max_noise_std: Positive | None = None
+    """In units of action. Without a limit, the policy comes to climb by a wild noise that its mean action lacks."""
     action_range: Positive = 3.0
     """An action is this times the tanh of the network's output. Climbing takes actions near 3."""
     mirror_samples: bool = True
@@ -41,6 +44,10 @@ class SacCfg(AlgorithmCfg):
 
     shares_gradients: ClassVar[bool] = False
     unused_settings: ClassVar[tuple[str, ...]] = ("agent.critic.output_gain",)
+
+    def check(self) -> None:
+        if self.max_noise_std is not None and self.max_noise_std <= self.target_entropy_std:
+            raise ConfigError(f"max_noise_std must be above target_entropy_std, which is {self.target_entropy_std}")
 
     def drop_symmetry(self) -> None:
         self.mirror_samples = False

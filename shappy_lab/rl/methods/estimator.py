@@ -31,6 +31,10 @@ class Regression(EncoderPart):
     def __init__(self, truths: dict[str, ObservationSelection], **weights: float) -> None:
         super().__init__(**dict.fromkeys(truths, 1.0), **weights)
         self.truths = nn.ModuleDict(truths)
+        self._estimated = truths
+
+    def estimated(self) -> dict[str, ObservationSelection]:
+        return self._estimated
 
     def losses(self, batch: Minibatch) -> dict[str, Tensor]:
         code = batch.actor_output.code
@@ -40,8 +44,7 @@ class Regression(EncoderPart):
     def diagnose(self, batch: Minibatch) -> dict[str, Tensor]:
         log = super().diagnose(batch)
         unexplained = []
-        for name, truth in self.truths.items():
-            assert isinstance(truth, ObservationSelection)
+        for name, truth in self.estimated().items():
             log |= truth.errors(batch.actor_output.code[name], batch.observations)
             unexplained.append(log["unexplained"])
         return log | ({"unexplained": torch.stack(unexplained).amax()} if unexplained else {})

@@ -5,14 +5,16 @@ import math
 import torch
 from torch import Tensor, nn
 
-from shappy_lab.config import Count, configclass
+from shappy_lab.config import Count, Fraction, configclass
 from shappy_lab.errors import ConfigError
 from shappy_lab.rl.methods.vae import Vae, VaeCfg
 from shappy_lab.rl.networks.cfg import Width, Widths
 from shappy_lab.rl.networks.encoder import Encoder, squared_error
 from shappy_lab.rl.networks.layers import Memory, Transposed, image_convolution, mlp
-from shappy_lab.rl.networks.layout import ObservationLayout
+from shappy_lab.rl.networks.layout import ObservationLayout, Observations, ObservationSelection
 from shappy_lab.rl.parts.part import Code, Minibatch
+
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @configclass
@@ -32,7 +34,10 @@ class PieCfg(VaeCfg):
     token_dim: Width = 128
     num_heads: Count = 4
     rnn_hidden_dim: Width = 128
-    map_dim: Width = 32
+    map_dim: Width | None = 32
+    """The width of the map's code, which a decoder turns into heights. With `None` the code is the heights."""
+    truth_until: Fraction = 0.0
+    """At first every robot's policy reads true values in place of the estimates, and by this share of the run none."""
     decoder_dims: Widths = [128, 128]
 
     def check(self) -> None:
@@ -51,7 +56,8 @@ class PieEstimator(Encoder):
 
     def __init__(self, cfg: PieCfg, layout: ObservationLayout) -> None:
         velocity, clearance = (layout.select([name]).width for name in (cfg.velocity, cfg.clearance))
-        super().__init__(velocity=velocity, clearance=clearance, map=cfg.map_dim, latent=cfg.latent_dim)
+        heights = cfg.map_dim or layout.select([cfg.height_map]).width
+        super().__init__(velocity=velocity, clearance=clearance, map=heights, latent=cfg.latent_dim)
         self.history = layout.frames()
         width = cfg.token_dim
         tokens = 1 + math.prod(cfg.token_grid)
@@ -85,14 +91,34 @@ class PieEstimator(Encoder):
 class Pie(Vae):
     def __init__(self, cfg: PieCfg, layout: ObservationLayout, encoder: PieEstimator) -> None:
         super().__init__(cfg, layout, encoder, {"velocity": cfg.velocity, "clearance": cfg.clearance}, height_map=1.0)
+        self._cfg = cfg
         self.height_map = layout.select([cfg.height_map], cfg.standardise)
-        self.map_decoder = mlp(cfg.map_dim, cfg.decoder_dims, self.height_map.width)
+        self.map_decoder = mlp(cfg.map_dim, cfg.decoder_dims, self.height_map.width) if cfg.map_dim else nn.Identity()
+        self._turns = 1 - torch.arange(layout.num_envs, device=layout.device)[:, None] * _GOLDEN_RATIO % 1
+        """When each robot loses the truth, spread evenly over any block of robots and so over the terrain's kinds."""
+        self._uses_truth = layout.zeros(1, dtype=torch.bool)
+        if cfg.truth_until:
+            self.privileged_groups = [group for truth in self.estimated().values() for group in truth.groups]
+
+    def estimated(self) -> dict[str, ObservationSelection]:
+        return super().estimated() | ({} if self._cfg.map_dim else {"map": self.height_map})
+
+    def start_rollout(self, progress: float) -> None:
+        self._uses_truth.copy_(progress < self._turns * self._cfg.truth_until)
+
+    def annotate(self, observations: Observations) -> dict[str, Tensor]:
+        return {"@privileged": self._uses_truth} if self._cfg.truth_until else {}
+
+    def substitute(self, code: Code, observations: Observations) -> Code:
+        if not self._cfg.truth_until:
+            return code
+        chosen, truths = observations["@privileged"], self.estimated()
+        return code | {name: torch.where(chosen, truth(observations), code[name]) for name, truth in truths.items()}
 
     def losses(self, batch: Minibatch) -> dict[str, Tensor]:
         decoded = self.map_decoder(batch.actor_output.code["map"])
         return super().losses(batch) | {"height_map": squared_error(decoded, self.height_map(batch.observations))}
 
     def diagnose(self, batch: Minibatch) -> dict[str, Tensor]:
-        return self.height_map.errors(
-            self.map_decoder(batch.actor_output.code["map"]), batch.observations
-        ) | super().diagnose(batch)
+        decoded = self.map_decoder(batch.actor_output.code["map"])
+        return self.height_map.errors(decoded, batch.observations) | super().diagnose(batch)

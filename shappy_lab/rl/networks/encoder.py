@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from shappy_lab.rl.networks.layers import Columns, Memory
-from shappy_lab.rl.networks.layout import Observations
+from shappy_lab.rl.networks.layout import Observations, ObservationSelection
 from shappy_lab.rl.parts.part import Code, Minibatch, ModelOutput, Part
 
 ACTIVE_VARIANCE = 0.01
@@ -82,6 +82,10 @@ class EncoderPart(Part):
     """The observation groups that `substitute` and `critic_input` read."""
     critic_width: int | None = None
     """If set, the critic's hidden layers read `critic_input`, which is this wide."""
+
+    def estimated(self) -> dict[str, ObservationSelection]:
+        """The true value of each entry of the code that has one."""
+        return {}
 
     def substitute(self, code: Code, observations: Observations) -> Code:
         """What the actor is given in training. Privileged values may stand in for entries of the code."""

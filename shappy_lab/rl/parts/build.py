@@ -33,7 +33,7 @@ def build_parts(env: ManagerBasedRLEnv, layout: ObservationLayout, actor: MLPMod
             parts["encoder"] = part = model.encoder.part(layout, actor.encoder)
         privileged = part.privileged_groups
     if cfg.symmetry is not None:
-        if actor.is_recurrent:
+        if actor.is_recurrent and not layout.agent.has_tied_weights():
             raise ConfigError("symmetry cannot reflect a recurrent state; set agent.algorithm.symmetry=None")
         parts["symmetry"] = Symmetry(cfg.symmetry, env, layout, privileged)
     if model.experts is not None and not model.experts.matched_mlp:

@@ -42,8 +42,8 @@ class SymmetryCfg(Cfg):
     use_data_augmentation: bool = False
     """Also train on a reflected copy of every sample."""
     tie_weights: bool = False
-    """Make the actor and the critic symmetric by construction, in place of the loss. An actor that is no plain MLP of
-    even widths keeps the loss, and a critic with a term that has no mirror rule stays free."""
+    """Make the actor and the critic symmetric by construction, in place of the loss. That takes an MLP of even widths,
+    alone or behind a held code; other actors keep the loss. A critic with a term that has no mirror rule stays free."""
 
 
 @configclass

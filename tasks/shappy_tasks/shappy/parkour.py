@@ -132,14 +132,22 @@ class DepthParkourCfg(BlindParkourCfg):
 class SoloParkourAgentCfg(ParkourStudentCfg):
     experiment_name = "shappy_parkour_solo"
     num_steps_per_env = 25
-    distillation: DistillationCfg | None = SoloCfg()
+    distillation: DistillationCfg | None = SoloCfg(noise_std=0.08)
     critic = RslRlModelCfg(hidden_dims=[128, 64], output_gain=0.1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.algorithm.num_mini_batches = 24
 
 
 @register_task("Shappy-Parkour-Solo-v0", agent=SoloParkourAgentCfg)
 @configclass
 class SoloParkourCfg(DepthParkourCfg):
     """The same depth actor learns off-policy from reward, starting from a teacher's experience, as in SoloParkour."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.curriculum.terrain_levels.params["open_above"] = 0.1  # the teacher can show levels that are still too hard
 
 
 @configclass
