@@ -6,7 +6,7 @@ from shappy_lab.envs import register_task
 from shappy_lab.managers import ImageGroupCfg, ObservationGroupCfg, UniformNoiseCfg
 from shappy_lab.managers import ObservationTermCfg as ObsTerm
 from shappy_lab.managers import RewardTermCfg as RewTerm
-from shappy_lab.rl import CourseEvaluationCfg, LookAheadCfg
+from shappy_lab.rl import CourseEvaluationCfg, LookAheadCfg, SymmetryCfg
 from shappy_lab.sensors import FisheyeCameraCfg
 from shappy_tasks.shappy.agents import StairsPpoCfg
 from shappy_tasks.shappy.observations import FEET
@@ -49,6 +49,10 @@ class UnsightedPpoCfg(StairsPpoCfg):
     max_iterations = 2000
     evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg(interval=1000, trials=24)
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.algorithm.symmetry = SymmetryCfg(mirror_loss_coeff=2.0)
+
 
 @configclass
 class FisheyePpoCfg(UnsightedPpoCfg):
@@ -58,7 +62,6 @@ class FisheyePpoCfg(UnsightedPpoCfg):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.actor.encoder = LookAheadCfg()
-        self.algorithm.hold_code = True
         self.algorithm.encoder_learning_rate = 1e-3
 
 
@@ -74,9 +77,4 @@ class FisheyeStairsCfg(BlindStairsCfg):
         self.observations.colour = ImageGroupCfg()  # type: ignore[attr-defined]
         self.observations.senses = SensesCfg()  # type: ignore[attr-defined]
         self.events.reset_base.params["pose_range"]["x"] = (-0.2, 0.1)  # or the first riser could be timed
-        # Sight can place a foot only on a tread that has room for a choice.
-        kinds = self.scene.terrain.kinds()
-        kinds["stairs"].proportion, kinds["wide_stairs"].proportion, kinds["flat"].proportion = 0.25, 0.65, 0.1
-        self.rewards.stumble = RewTerm(  # type: ignore[attr-defined]
-            func=mdp.feet_stumble, params={"sensor_cfg": FEET, "ratio": 2.0}, weight=-5.0, group="style"
-        )
+        self.rewards.stumble = RewTerm(func=mdp.feet_stumble, params={"sensor_cfg": FEET}, weight=-2.0, group="style")  # type: ignore[attr-defined]
