@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import torch
 from rsl_rl.models import MLPModel
-from torch import Tensor
+from torch import Tensor, nn
 
 from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.errors import ConfigError
@@ -64,8 +64,9 @@ def _side_by_side(mirrors: Iterable[Mirror]) -> Mirror:
     return torch.cat(twins), torch.cat(signs)
 
 
-def _within(mirror: Mirror, columns: Columns) -> Mirror:
+def _within(mirror: Mirror, columns: nn.Module) -> Mirror:
     """The mirror of some columns of a vector."""
+    assert isinstance(columns, Columns)
     twins, signs = (values[columns.ids] for values in mirror)
     places = torch.full_like(mirror[0], -1)
     places[columns.ids] = torch.arange(columns.width, device=places.device)
