@@ -132,9 +132,10 @@ def test_the_selector_learns_which_specialist_to_trust_and_leaves_both_unchanged
 @pytest.mark.parametrize("learner", ["sac", "solo", "selector"])
 def test_a_run_resumes_where_it_stood_and_its_onnx_file_acts_as_it_does(learner, parkour_teacher, tmp_path):
     teacher = parkour_teacher
+    small_solo = ["agent.distillation.teacher_capacity=40", "agent.algorithm.num_mini_batches=12"]
     options = {
         "sac": [BLIND, "--agent", "sac", "agent.algorithm.num_warmup_transitions=40", "agent.algorithm.num_updates=2"],
-        "solo": ["Shappy-Parkour-Solo-v0", "agent.distillation.teacher_capacity=40", "--teacher", teacher],
+        "solo": ["Shappy-Parkour-Solo-v0", *small_solo, "--teacher", teacher],
         "selector": ["Shappy-Parkour-Selector-v0", "--teacher", teacher, teacher],
     }
     folder = tmp_path / "run"
