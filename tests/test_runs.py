@@ -38,7 +38,7 @@ def test_every_task_trains_into_a_default_folder_and_plays(task, tmp_path, monke
     agent, source = get_task(task).agent_cfg(), []
     if agent.learner().needs_teachers:
         teacher = parkour_teacher if "Parkour" in task else get_task(BLIND).pretrained
-        source = ["agent.num_steps_per_env=5", "--num_envs", 12, "--teacher", teacher]
+        source = ["agent.num_steps_per_env=5", "--num_envs", 24, "--teacher", teacher]
     elif agent.algorithm.anchor is not None:
         assert cli("train", "--task", task) == 1, "from scratch it would learn to refuse the stairs"
         source = ["--init", get_task(BLIND).pretrained]
