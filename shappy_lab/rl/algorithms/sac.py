@@ -81,10 +81,8 @@ class Sac(Algorithm):
             "action_range": (-cfg.action_range, cfg.action_range),
         }
         if cfg.max_noise_std is not None:
-            squashed["std_range"] = (
-                _LEAST_NOISE * cfg.max_noise_std / cfg.action_range,
-                cfg.max_noise_std / cfg.action_range,
-            )
+            widest = cfg.max_noise_std / cfg.action_range
+            squashed["std_range"] = (_LEAST_NOISE * widest, widest)
         explorer = model(MLPModel, "actor", env.num_actions, distribution_cfg=squashed)
         explorer.mlp.output_layer.weight.data *= agent.actor.output_gain
         symmetry = None

@@ -1,5 +1,7 @@
 """Ji et al. 2022: a state estimator that trains beside the policy, and whose outputs the actor reads."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -31,10 +33,9 @@ class Regression(EncoderPart):
     def __init__(self, truths: dict[str, ObservationSelection], **weights: float) -> None:
         super().__init__(**dict.fromkeys(truths, 1.0), **weights)
         self.truths = nn.ModuleDict(truths)
-        self._estimated = truths
 
     def estimated(self) -> dict[str, ObservationSelection]:
-        return self._estimated
+        return cast("dict[str, ObservationSelection]", dict(self.truths.items()))
 
     def losses(self, batch: Minibatch) -> dict[str, Tensor]:
         code = batch.actor_output.code
