@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from shappy_lab.config import differences, to_data
+from shappy_lab.config.classes import field_defaults
 from shappy_lab.envs import ManagerBasedRLEnv
 from shappy_lab.errors import ConfigError
 
@@ -59,12 +60,22 @@ def signature(env: ManagerBasedRLEnv, agent: "Agent") -> dict[str, Any]:
     return {"policy": policy, "training": training}
 
 
+def _add_newer_settings(saved: dict[str, Any], agent: "Agent") -> None:
+    """A checkpoint that is older than a setting was trained with that setting's default, as its config is read."""
+    for name in ("encoder", "experts"):
+        cfg, old = getattr(agent.actor, name), saved["policy"]["agent"]["actor"].get(name)
+        if old and (now := _structure(cfg)) and old.get("class") == now.get("class"):
+            defaults = field_defaults(type(cfg))
+            old |= {key: to_data(defaults.get(key)) for key in now.keys() - old.keys()}
+
+
 def require_fit(checkpoint: dict[str, Any], env: ManagerBasedRLEnv, agent: "Agent", *sections: str) -> None:
     """Raise, naming the differences, unless the checkpoint was trained with the same `sections` of the signature."""
     saved = (checkpoint.get("infos") or {}).get("signature")
     now = signature(env, agent)
     if saved is None or any(section not in saved for section in sections):
         raise ConfigError("the checkpoint lacks the training state that this needs; start from its weights with --init")
+    _add_newer_settings(saved, agent)
     found = [
         line
         for section in sections
