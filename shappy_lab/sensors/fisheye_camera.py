@@ -76,8 +76,11 @@ class FisheyeCamera(Camera):
         put(self.light, mask, torch.stack([direction, ambient, tint * draw(cfg.diffuse_range, 1)], dim=1))
 
     def _develop(self, qpos: Tensor) -> None:
+        if self.covered:
+            self._frames.fill_(BLANK)
+            return
         self._renderer.paint(self.colours, *self.light.unbind(dim=1))
         frame = self._renderer.render(qpos, self.pos, self.pitch, self.horizontal_fov) - 0.5
         if self.cfg.noise_std:
             frame = (frame + self.cfg.noise_std * torch.randn_like(frame)).clamp(-0.5, 0.5)
-        self._frames[:] = BLANK if self.covered else frame
+        self._frames[:] = frame

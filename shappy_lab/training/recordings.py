@@ -95,6 +95,7 @@ def labelled_images(path: Path, policy: TrainedPolicy) -> Samples:
         torch.from_numpy(data["image_steps"].astype(np.int64)),
         cfg.distances(),
         round(cfg.horizon * env.step_dt / period),
+        cfg.level,
     )
     useful = known[:, 0].any(dim=1)
     if useful.sum() < _LEAST_IMAGES:

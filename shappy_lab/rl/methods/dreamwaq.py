@@ -6,7 +6,7 @@ from torch import Tensor
 from shappy_lab.config import configclass
 from shappy_lab.rl.methods.vae import Vae, VaeCfg
 from shappy_lab.rl.networks.cfg import Widths
-from shappy_lab.rl.networks.encoder import FeedForward
+from shappy_lab.rl.networks.encoder import FeedForward, with_truths
 from shappy_lab.rl.networks.layers import mlp
 from shappy_lab.rl.networks.layout import ObservationLayout, Observations
 from shappy_lab.rl.parts.part import Code
@@ -57,5 +57,4 @@ class DreamWaq(Vae):
         put(self._running, dones > 0, 0.0)
 
     def substitute(self, code: Code, observations: Observations) -> Code:
-        truth = self.truths["velocity"](observations)
-        return code | {"velocity": torch.where(observations["@privileged"], truth, code["velocity"])}
+        return with_truths(code, observations, velocity=self.truths["velocity"](observations))

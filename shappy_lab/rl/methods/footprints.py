@@ -78,14 +78,14 @@ class Legs(nn.Module):
         return feet, forces[..., 0]
 
 
-def _attitudes(senses: Senses, period: float) -> Tensor:
-    """Rotations from the torso frame: roll and pitch from gravity, and yaw from the integrated gyro."""
+def _angles(senses: Senses, period: float) -> tuple[Tensor, Tensor, Tensor]:
+    """The torso's roll and pitch from gravity, and yaw from the integrated gyro."""
     up = nn.functional.normalize(-senses.projected_gravity, dim=-1)
     roll = torch.atan2(up[..., 1], up[..., 2])
     pitch = -up[..., 0].clamp(-0.99, 0.99).asin()
     rates = senses.base_ang_vel
     yaw = (period * (rates[..., 1] * roll.sin() + rates[..., 2] * roll.cos()) / pitch.cos()).cumsum(dim=0)
-    return quat_to_matrix(quat_from_euler_xyz(roll, pitch, yaw))
+    return roll, pitch, yaw
 
 
 def _smoothed(values: Tensor, steps: float, reach: int) -> Tensor:
@@ -113,7 +113,14 @@ def _odometry(feet: Tensor, loads: Tensor, period: float, slip: float) -> tuple[
 
 
 def ground_ahead(
-    legs: Legs, senses: Senses, episodes: Tensor, period: float, steps: Tensor, distances: Sequence[float], horizon: int
+    legs: Legs,
+    senses: Senses,
+    episodes: Tensor,
+    period: float,
+    steps: Tensor,
+    distances: Sequence[float],
+    horizon: int,
+    level: bool,
 ) -> tuple[Tensor, Tensor]:
     """Label some steps of a walk with the footprints that follow them.
 
@@ -123,21 +130,24 @@ def ground_ahead(
         episodes: (steps, robots), a number that changes wherever the walk is broken off.
         period: Seconds between steps.
         steps: Which are labelled.
-        distances: Evenly spaced places along the torso's x axis, in m.
+        distances: Evenly spaced places ahead of the torso, in m.
         horizon: How many later steps are searched for footprints.
+        level: Whether the frame turns only with the torso's heading, or tilts with it too.
 
     Returns:
-        The ground's height at each distance, in the torso frame and from where flat ground would be, and whether any
+        The ground's height at each distance, from where flat ground would be under a standing robot, and whether any
         foot has come down there. Both are (len(steps), robots, len(distances)).
     """
-    attitudes = _attitudes(senses, period)
+    roll, pitch, yaw = _angles(senses, period)
+    attitudes = quat_to_matrix(quat_from_euler_xyz(roll, pitch, yaw))
+    frames = quat_to_matrix(quat_from_euler_xyz(0 * roll, 0 * pitch, yaw)) if level else attitudes
     feet, forces = (values @ attitudes.mT for values in legs(senses.joint_pos, senses.joint_effort))
     slip = _SLIP * math.sqrt(_GRAVITY * legs.rest_height)
     torso, trust = _odometry(feet, forces[..., 2] / legs.weight, period, slip)
 
     later = (steps[:, None] + torch.arange(horizon, device=steps.device)).clamp(max=len(torso) - 1)
     prints = (torso[:, :, None] + feet)[later] - torso[steps][:, None, :, None]
-    prints = prints @ attitudes[steps][:, None]
+    prints = prints @ frames[steps][:, None]
     weights = trust[later] * (episodes[later] == episodes[steps][:, None])[..., None]
     places = prints.new_tensor(distances)
     is_there = (prints[..., :1] - places).abs() < (distances[1] - distances[0]) / 2

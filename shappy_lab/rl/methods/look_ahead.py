@@ -7,11 +7,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from shappy_lab.config import Count, Positive, configclass, per_device
+from shappy_lab.config import Count, Fraction, Positive, configclass, per_device
 from shappy_lab.errors import ConfigError
 from shappy_lab.rl.methods.footprints import Legs, Senses, ground_ahead
 from shappy_lab.rl.networks.cfg import EncoderCfg, Width
-from shappy_lab.rl.networks.encoder import Encoder, EncoderPart, masked_mean
+from shappy_lab.rl.networks.encoder import Encoder, EncoderPart, masked_mean, weaning_turns, with_truths
 from shappy_lab.rl.networks.layers import Memory, image_convolution
 from shappy_lab.rl.networks.layout import ObservationLayout, Observations
 from shappy_lab.rl.parts.part import Code, Minibatch
@@ -25,10 +25,14 @@ class LookAheadCfg(EncoderCfg):
     direct_frames: Count | None = None
     convolutions: list[tuple[Width, Count, Count]] = [(16, 4, 2), (32, 3, 2)]
     """The channels, kernel and stride of each."""
+    reads_edges: bool = False
+    """Whether they read the change in log brightness from row to row, which hardly depends on colours and light."""
     hidden_dim: Width = 128
     distance_range: tuple[Positive, Positive] = (0.1, 0.35)
     """Where it estimates the ground's height, ahead of the torso's centre, in m."""
     num_distances: Annotated[int, Field(ge=2, le=64)] = 6
+    level: bool = False
+    """Whether distances and heights are taken along and from the horizontal, and do not tilt with the torso."""
     height_unit: Positive = 0.05
     """In m. The actor reads heights in this unit."""
     horizon: Count = 40
@@ -39,6 +43,18 @@ class LookAheadCfg(EncoderCfg):
     capacity: Count = per_device(cpu=30_000, cuda=200_000)
     """Labelled images that are kept. Checkpoints leave them out."""
     batch_size: Count = per_device(cpu=128, cuda=1024)
+    labels_from: Fraction = 0.0
+    """Before this share of the run the camera is off, because a robot that cannot walk yet makes poor labels."""
+    weaning: tuple[Fraction, Fraction] = (0.0, 0.0)
+    """Between these shares of the run, one robot's policy after another goes from `truth` over to the estimates."""
+    truth: str = "ahead"
+    """A `height_scan` at the same distances, with an offset of 0. It teaches the policy, and never the ConvNet."""
+
+    def check(self) -> None:
+        if not self.labels_from <= self.weaning[0] <= self.weaning[1]:
+            raise ConfigError(f"weaning {self.weaning} must be in order, and not before labels_from {self.labels_from}")
+        if self.weaning[1] and not self.level:
+            raise ConfigError("weaning needs level=True, because a height scan does not tilt with the torso")
 
     def distances(self) -> list[float]:
         return torch.linspace(*self.distance_range, self.num_distances).tolist()
@@ -54,6 +70,15 @@ def to_bytes(images: Tensor) -> Tensor:
     return ((images + 0.5) * 255).round().byte()
 
 
+def _contrast(images: Tensor) -> Tensor:
+    return 4 * (images - images.mean(dim=(2, 3), keepdim=True))
+
+
+def _edges(images: Tensor) -> Tensor:
+    logs = (images + 0.55).log()  # black is −0.5
+    return 2 * (5 * logs.diff(dim=2, prepend=logs[:, :, :1])).tanh()
+
+
 class LookAhead(Encoder):
     reads_images = True
     stores_features = True
@@ -61,6 +86,7 @@ class LookAhead(Encoder):
     def __init__(self, cfg: LookAheadCfg, layout: ObservationLayout) -> None:
         super().__init__(look_ahead=cfg.num_distances)
         self._unit = cfg.height_unit
+        self._reads_edges = cfg.reads_edges
         layers, shape = image_convolution(layout.image_shape, cfg.convolutions)
         self.convnet = layers.extend([nn.Flatten(), nn.Linear(math.prod(shape), cfg.hidden_dim)])
         self.convnet.extend([nn.LayerNorm(cfg.hidden_dim), nn.ELU(), nn.Linear(cfg.hidden_dim, cfg.num_distances)])
@@ -68,8 +94,7 @@ class LookAhead(Encoder):
     def encode_images(self, images: Tensor) -> Tensor:
         """A blank image reads as flat ground."""
         shows_something = images.flatten(1).amin(dim=1, keepdim=True) < BLANK
-        contrast = images - images.mean(dim=(2, 3), keepdim=True)
-        return self.convnet(4 * contrast) * shows_something
+        return self.convnet(_edges(images) if self._reads_edges else _contrast(images)) * shows_something
 
     def forward(self, inputs: Tensor, image_features: Tensor | None, memory: Memory) -> Code:
         assert image_features is not None
@@ -109,19 +134,44 @@ class CrossModalLabels(EncoderPart):
         self._known = torch.zeros_like(self._heights, dtype=torch.bool)
         self._added = 0
         self._held = torch.ones((), device=env.device)
+        self._standing_height = env.scene.robot.layout.standing_height
+        self._turns = weaning_turns(layout, *cfg.weaning)
+        self._uses_truth = layout.zeros(1, dtype=torch.bool)
+        if cfg.weaning[1]:
+            self.scan = layout.select([cfg.truth], False)
+            self.privileged_groups = self.scan.groups
+            if self.scan.width != cfg.num_distances:
+                raise ConfigError(
+                    f"'{cfg.truth}' has {self.scan.width} heights, and num_distances is {cfg.num_distances}"
+                )
 
     def annotate(self, observations: Observations) -> dict[str, Tensor]:
+        if not self._camera.covered:
+            self._record(observations)
+        return {"@privileged": self._uses_truth} if self.privileged_groups else {}
+
+    def substitute(self, code: Code, observations: Observations) -> Code:
+        if not self.privileged_groups:
+            return code
+        heights = (self._standing_height - self.scan(observations)) / self._cfg.height_unit
+        return with_truths(code, observations, look_ahead=heights)
+
+    def _record(self, observations: Observations) -> None:
         if self._camera.captures != self._captures:
             self._captures = self._camera.captures
             self._seen[len(self._walk)] = to_bytes(observations[self._image_group][self._robots])
         now = [*(pick(observations) for pick in self.senses), self._episodes.clone()]
         self._walk.append([values[self._robots] for values in now])
-        return {}
 
     def after_step(self, rewards: Tensor, dones: Tensor) -> None:
         self._episodes += dones
 
     def start_rollout(self, progress: float) -> None:
+        self._camera.covered = progress < self._cfg.labels_from
+        self._uses_truth.copy_(progress < self._turns)
+        self._label()
+
+    def _label(self) -> None:
         """Label the images that are a whole horizon old, and drop that much of the walk."""
         cfg = self._cfg
         ripe = len(self._walk) - cfg.horizon
@@ -130,7 +180,9 @@ class CrossModalLabels(EncoderPart):
             return
         *senses, episodes = map(torch.stack, zip(*self._walk, strict=True))
         chosen = torch.tensor(steps, device=episodes.device)
-        labels = ground_ahead(self.legs, Senses(*senses), episodes, self._period, chosen, cfg.distances(), cfg.horizon)
+        labels = ground_ahead(
+            self.legs, Senses(*senses), episodes, self._period, chosen, cfg.distances(), cfg.horizon, cfg.level
+        )
         samples = [values.flatten(0, 1) for values in (torch.stack([self._seen[step] for step in steps]), *labels)]
         count = min(len(samples[0]), cfg.capacity)
         places = (self._added + torch.arange(count, device=episodes.device)) % cfg.capacity

@@ -9,12 +9,10 @@ from shappy_lab.config import Count, Fraction, configclass
 from shappy_lab.errors import ConfigError
 from shappy_lab.rl.methods.vae import Vae, VaeCfg
 from shappy_lab.rl.networks.cfg import Width, Widths
-from shappy_lab.rl.networks.encoder import Encoder, squared_error
+from shappy_lab.rl.networks.encoder import Encoder, squared_error, weaning_turns, with_truths
 from shappy_lab.rl.networks.layers import Memory, Transposed, image_convolution, mlp
 from shappy_lab.rl.networks.layout import ObservationLayout, Observations, ObservationSelection
 from shappy_lab.rl.parts.part import Code, Minibatch
-
-_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @configclass
@@ -94,8 +92,7 @@ class Pie(Vae):
         self._cfg = cfg
         self.height_map = layout.select([cfg.height_map], cfg.standardise)
         self.map_decoder = mlp(cfg.map_dim, cfg.decoder_dims, self.height_map.width) if cfg.map_dim else nn.Identity()
-        self._turns = 1 - torch.arange(layout.num_envs, device=layout.device)[:, None] * _GOLDEN_RATIO % 1
-        """When each robot loses the truth, spread evenly over any block of robots and so over the terrain's kinds."""
+        self._turns = weaning_turns(layout, 0.0, cfg.truth_until)
         self._uses_truth = layout.zeros(1, dtype=torch.bool)
         if cfg.truth_until:
             self.privileged_groups = [group for truth in self.estimated().values() for group in truth.groups]
@@ -104,7 +101,7 @@ class Pie(Vae):
         return super().estimated() | ({} if self._cfg.map_dim else {"map": self.height_map})
 
     def start_rollout(self, progress: float) -> None:
-        self._uses_truth.copy_(progress < self._turns * self._cfg.truth_until)
+        self._uses_truth.copy_(progress < self._turns)
 
     def annotate(self, observations: Observations) -> dict[str, Tensor]:
         return {"@privileged": self._uses_truth} if self._cfg.truth_until else {}
@@ -112,8 +109,8 @@ class Pie(Vae):
     def substitute(self, code: Code, observations: Observations) -> Code:
         if not self._cfg.truth_until:
             return code
-        chosen, truths = observations["@privileged"], self.estimated()
-        return code | {name: torch.where(chosen, truth(observations), code[name]) for name, truth in truths.items()}
+        truths = {name: truth(observations) for name, truth in self.estimated().items()}
+        return with_truths(code, observations, **truths)
 
     def losses(self, batch: Minibatch) -> dict[str, Tensor]:
         decoded = self.map_decoder(batch.actor_output.code["map"])

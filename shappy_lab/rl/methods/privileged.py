@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from shappy_lab.config import Fraction, configclass
 from shappy_lab.rl.methods.tcn import TcnCfg
 from shappy_lab.rl.networks.cfg import EncoderCfg, Names, Width, Widths
-from shappy_lab.rl.networks.encoder import EncoderPart, FeedForward, squared_error
+from shappy_lab.rl.networks.encoder import EncoderPart, FeedForward, squared_error, with_truths
 from shappy_lab.rl.networks.layers import mlp
 from shappy_lab.rl.networks.layout import ObservationLayout, Observations
 from shappy_lab.rl.parts.part import Code, Minibatch, ModelOutput
@@ -41,7 +41,7 @@ class PrivilegedLatent(EncoderPart):
         return {"@privileged": self.uses_privileged}
 
     def substitute(self, code: Code, observations: Observations) -> Code:
-        return {"latent": torch.where(observations["@privileged"], self.teacher_latent(observations), code["latent"])}
+        return with_truths(code, observations, latent=self.teacher_latent(observations))
 
     def _imitation(self, batch: Minibatch, mask: Tensor | None = None) -> dict[str, Tensor]:
         with torch.no_grad():

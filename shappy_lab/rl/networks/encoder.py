@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from shappy_lab.rl.networks.layers import Columns, Memory
-from shappy_lab.rl.networks.layout import Observations, ObservationSelection
+from shappy_lab.rl.networks.layout import ObservationLayout, Observations, ObservationSelection
 from shappy_lab.rl.parts.part import Code, Minibatch, ModelOutput, Part
 
 ACTIVE_VARIANCE = 0.01
 """A latent unit counts as active if its value varies this much between robots."""
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass
@@ -109,6 +110,17 @@ class EncoderPart(Part):
         latent = batch.actor_output.code["latent"]
         scale = latent.shape[1] if getattr(batch.actor.encoder, "unit", False) else 1
         return {"active_units": (scale * latent.var(dim=0) > ACTIVE_VARIANCE).sum()}
+
+
+def with_truths(code: Code, observations: Observations, **truths: Tensor) -> Code:
+    """The code, with true values in some entries for the robots that the annotation `@privileged` marks."""
+    return code | {name: torch.where(observations["@privileged"], truth, code[name]) for name, truth in truths.items()}
+
+
+def weaning_turns(layout: ObservationLayout, start: float, end: float) -> Tensor:
+    """When each robot loses the truth, spread evenly over any block of robots and so over the terrain's kinds."""
+    shares = torch.arange(layout.num_envs, device=layout.device)[:, None] * _GOLDEN_RATIO % 1
+    return end - (end - start) * shares
 
 
 def squared_error(estimate: Tensor, target: Tensor, mask: Tensor | None = None) -> Tensor:

@@ -3,21 +3,22 @@
 from shappy_lab import mdp
 from shappy_lab.config import configclass
 from shappy_lab.envs import register_task
-from shappy_lab.managers import ImageGroupCfg, ObservationGroupCfg, UniformNoiseCfg
+from shappy_lab.managers import ImageGroupCfg, ObservationGroupCfg, SceneEntityCfg, UniformNoiseCfg
 from shappy_lab.managers import ObservationTermCfg as ObsTerm
 from shappy_lab.managers import RewardTermCfg as RewTerm
-from shappy_lab.rl import CourseEvaluationCfg, LookAheadCfg, SymmetryCfg
-from shappy_lab.sensors import FisheyeCameraCfg
+from shappy_lab.rl import CourseEvaluationCfg, LookAheadCfg
+from shappy_lab.sensors import FisheyeCameraCfg, GridPatternCfg, RayCasterCfg
 from shappy_tasks.shappy.agents import StairsPpoCfg
 from shappy_tasks.shappy.observations import FEET
 from shappy_tasks.shappy.tasks import BlindStairsCfg, without_operator
 
+# An upright strip of the image, 120° high. Risers are level, so rows find them and columns add little.
 NOSE_FISHEYE = FisheyeCameraCfg(
     pos=(0.155, 0.0, 0.05),
-    pitch=0.6,
-    width=24,
-    height=24,
-    horizontal_fov_range=(145.0, 155.0),
+    pitch=0.8,
+    width=6,
+    height=48,
+    horizontal_fov_range=(14.5, 15.5),
     pos_error=0.004,
     pitch_error=0.02,
     update_period=0.06,
@@ -42,16 +43,27 @@ class SensesCfg(ObservationGroupCfg):
 
 
 @configclass
+class AheadCfg(ObservationGroupCfg):
+    """What the policy reads until the ConvNet can take over. It is as late and as noisy as that will be."""
+
+    enable_corruption = True
+
+    heights = ObsTerm(
+        func=mdp.height_scan,
+        params={"sensor_cfg": SceneEntityCfg("ahead_scanner"), "offset": 0.0},
+        noise=_noise(0.03),
+        clip=(-0.2, 0.5),
+        delay_range=(2, 4),
+    )
+
+
+@configclass
 class UnsightedPpoCfg(StairsPpoCfg):
     """For comparison: the same training, without the camera's estimates."""
 
     experiment_name = "shappy_stairs_unsighted"
     max_iterations = 2000
     evaluation: CourseEvaluationCfg | None = CourseEvaluationCfg(interval=1000, trials=24)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.algorithm.symmetry = SymmetryCfg(mirror_loss_coeff=2.0)
 
 
 @configclass
@@ -61,7 +73,10 @@ class FisheyePpoCfg(UnsightedPpoCfg):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.actor.encoder = LookAheadCfg()
+        self.actor.encoder = LookAheadCfg(
+            convolutions=[(16, 4, 2), (32, 2, 1)], reads_edges=True, level=True, labels_from=0.2, weaning=(0.3, 0.5)
+        )
+        self.algorithm.hold_code = True
         self.algorithm.encoder_learning_rate = 1e-3
 
 
@@ -75,6 +90,10 @@ class FisheyeStairsCfg(BlindStairsCfg):
         without_operator(self)
         self.scene.camera = NOSE_FISHEYE.copy()
         self.observations.colour = ImageGroupCfg()  # type: ignore[attr-defined]
+        line = GridPatternCfg(resolution=0.05, size=(0.25, 0.0))
+        self.scene.ahead_scanner = RayCasterCfg(pattern_cfg=line, offset=(0.225, 0.0))
+        self.scene.terrain.sub_terrains["wide_stairs"].proportion = 0.25  # type: ignore[union-attr]
+        self.observations.ahead = AheadCfg()  # type: ignore[attr-defined]
         self.observations.senses = SensesCfg()  # type: ignore[attr-defined]
         self.events.reset_base.params["pose_range"]["x"] = (-0.2, 0.1)  # or the first riser could be timed
         self.rewards.stumble = RewTerm(func=mdp.feet_stumble, params={"sensor_cfg": FEET}, weight=-2.0, group="style")  # type: ignore[attr-defined]
