@@ -92,7 +92,7 @@ class FisheyeStairsCfg(BlindStairsCfg):
         self.observations.colour = ImageGroupCfg()  # type: ignore[attr-defined]
         line = GridPatternCfg(resolution=0.05, size=(0.25, 0.0))
         self.scene.ahead_scanner = RayCasterCfg(pattern_cfg=line, offset=(0.225, 0.0))
-        self.scene.terrain.sub_terrains["wide_stairs"].proportion = 0.25  # type: ignore[union-attr]
+        self.scene.terrain.kinds()["wide_stairs"].proportion = 0.25
         self.observations.ahead = AheadCfg()  # type: ignore[attr-defined]
         self.observations.senses = SensesCfg()  # type: ignore[attr-defined]
         self.events.reset_base.params["pose_range"]["x"] = (-0.2, 0.1)  # or the first riser could be timed
